@@ -12,19 +12,19 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, ValidationError, field_validator
 
-from sluicegate_contracts import FileLimits, SmtpServer
+from sluicegate_contracts import FileLimits
 from sluicegate_contracts import _messages as ceiling
 from sluicegate_contracts._fields import Name
 from sluicegate_infra.settings import SetupError
 
-from .connectors import MailConnector, SmtpSpec
-from .core.access import ROLES, serves
-from .core.base import Value, quoted
+from .connectors import Connector, ConnectorSpec, Sinks, build
+from .core.access import ROLES, Session, serves
+from .core.base import Refusal, Value, quoted
 from .core.faults import in_plain_words
 from .core.links import LinkRules
 from .core.policy import Policy
 from .core.records import RecordKind
-from .core.workflow import Bound, Workflow
+from .core.workflow import Bound, Tool, Workflow
 from .recognize import KNOWN_REGIONS, Private, find_private
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
@@ -62,6 +62,12 @@ class Delivery(Value):
     attempts: Annotated[int, Field(ge=1)] = 5
     model_outage_seconds: Annotated[float, Field(ge=0)] = 3_600
     lease_seconds: Seconds = 30
+    # Quick at first, for a dropped connection, then long enough for greylisting or a restart.
+    retry_seconds: Annotated[list[Seconds], Field(min_length=1)] = [1, 10, 300, 1_800]
+    lookup_seconds: Seconds = 120
+
+    def wait_after(self, tries: int) -> float:
+        return self.retry_seconds[min(max(tries, 1), len(self.retry_seconds)) - 1]
 
 
 class Privacy(Value):
@@ -82,8 +88,9 @@ class Privacy(Value):
 
 
 class _MainFile(Value):
+    operator_accounts: frozenset[str] = frozenset()
     records: dict[Name, RecordKind] = {}
-    connectors: dict[Name, SmtpSpec] = {}
+    connectors: dict[Name, ConnectorSpec] = {}
     limits: Limits = Limits()
     delivery: Delivery = Delivery()
     links: LinkRules = LinkRules()
@@ -95,13 +102,14 @@ class Config:
     """All that the operator decided, checked as a whole."""
 
     records: dict[str, RecordKind]
-    connectors: dict[str, MailConnector]
+    connectors: dict[str, Connector]
     workflows: dict[str, Workflow]
     policy: Policy
     limits: Limits
     delivery: Delivery
     links: LinkRules
     privacy: Privacy
+    operator_accounts: frozenset[str]
 
     @property
     def roles(self) -> frozenset[str]:
@@ -113,22 +121,34 @@ class Config:
         return ROLES.union(*(flow.roles for flow in self.workflows.values()), *pinning)
 
     def open_to_every_account(self) -> list[str]:
-        return [f"workflow {name}" for name, w in self.workflows.items() if "*" in w.accounts] + [
-            f"connector {name}" for name, c in self.connectors.items() if "*" in c.spec.accounts
+        return [
+            *(f"workflow {name}" for name, w in self.workflows.items() if "*" in w.accounts),
+            *(f"connector {name}" for name, c in self.connectors.items() if "*" in c.spec.accounts),
+            *(["operator_accounts"] if "*" in self.operator_accounts else []),
         ]
 
-    def connectors_for(self, account: str) -> frozenset[str]:
-        return frozenset(n for n, c in self.connectors.items() if serves(c.spec.accounts, account))
+    def require_operator(self, session: Session) -> None:
+        """For what reaches beyond the session's own account."""
+        session.require("admin")
+        if not serves(self.operator_accounts, session.account):
+            detail = "This needs an admin of one of the `operator_accounts` in sluicegate.toml."
+            raise Refusal("forbidden", "operator_required", detail)
 
-    def revision(self, account: str, workflow: str, tool: str) -> str | None:
-        """Identifies a tool and its connector as now configured. None if the account lacks it."""
+    def connectors_for(self, account: str) -> frozenset[str]:
+        return frozenset(n for n, c in self.connectors.items() if c.serves(account))
+
+    def tool(self, account: str, workflow: str, name: str) -> Tool | None:
+        """As now configured, which may differ from what a grant has frozen."""
         flow = self.workflows.get(workflow)
-        spec = flow.tools.get(tool) if flow and serves(flow.accounts, account) else None
+        return flow.tools.get(name) if flow and serves(flow.accounts, account) else None
+
+    def revision(self, account: str, spec: Tool | None) -> str | None:
+        """Identifies a tool with its connector as now configured. None if the account lacks it."""
         if spec is None or spec.connector not in self.connectors_for(account):
             return None
         # The description is left out: rewording it should not void what awaits review.
         rules = json.dumps(spec.model_dump(exclude={"description"}), sort_keys=True, default=sorted)
-        identity = self.connectors[spec.connector].revision + rules
+        identity = self.connectors[spec.connector].revision(account) + rules
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
@@ -146,7 +166,7 @@ def _naming(where: object) -> Iterator[None]:
         raise SetupError(f"{where}: {error}") from None
 
 
-def _read_workflow(path: Path, main: _MainFile) -> Workflow:
+def _read_workflow(path: Path, main: _MainFile, connectors: dict[str, Connector]) -> Workflow:
     with _naming(path):
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", path.stem):
             raise ValueError("a workflow's name is lower-case letters, digits and underscores")
@@ -158,11 +178,11 @@ def _read_workflow(path: Path, main: _MainFile) -> Workflow:
         with _naming(f"{path}: tools.{name}"):
             if tool.connector not in main.connectors:
                 raise ValueError(f"sluicegate.toml has no [connectors.{tool.connector}]")
-            MailConnector.check_tool(tool)
+            connectors[tool.connector].check_tool(tool)
     return workflow
 
 
-def load(folder: Path, mail_sink: SmtpServer | None = None) -> Config:
+def load(folder: Path, sinks: Sinks | None = None) -> Config:
     """Read and check the whole configuration, or raise a SetupError that names file and key."""
     main_path, policy_path = folder / "sluicegate.toml", folder / "policy.cedar"
     with _naming(main_path):
@@ -172,12 +192,12 @@ def load(folder: Path, mail_sink: SmtpServer | None = None) -> Config:
     connectors = {}
     for name, spec in main.connectors.items():
         with _naming(f"{main_path}: connectors.{name}"):
-            connectors[name] = MailConnector(spec, spec.server(folder, mail_sink))
+            connectors[name] = build(spec, folder, sinks)
     with _naming(folder / "workflows"):
         files = sorted((folder / "workflows").iterdir())
     # Editors and macOS leave hidden files beside the real ones.
     paths = (p for p in files if p.suffix.lower() == ".toml" and not p.name.startswith("."))
-    workflows = {path.stem: _read_workflow(path, main) for path in paths}
+    workflows = {path.stem: _read_workflow(path, main, connectors) for path in paths}
     return Config(
         main.records,
         connectors,
@@ -187,4 +207,5 @@ def load(folder: Path, mail_sink: SmtpServer | None = None) -> Config:
         main.delivery,
         main.links,
         main.privacy,
+        main.operator_accounts,
     )

@@ -1,6 +1,7 @@
 """A workspace's configuration, for commands that describe it without running it."""
 
 from sluicegate_broker import config
+from sluicegate_broker.connectors import Sinks
 from sluicegate_contracts import SmtpServer
 
 from ._workspace import Workspace
@@ -8,4 +9,7 @@ from ._workspace import Workspace
 
 def configuration(workspace: Workspace) -> config.Config:
     # A connector with no host loads only if there is a sink. Nothing connects to this one.
-    return config.load(workspace.folder, SmtpServer(host="127.0.0.1", port=25, tls="none"))
+    return config.load(
+        workspace.folder,
+        Sinks(SmtpServer(host="127.0.0.1", port=25, tls="none"), "http://127.0.0.1"),
+    )

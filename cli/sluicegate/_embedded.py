@@ -11,6 +11,7 @@ import sluicegate_executor.service as executor
 import sluicegate_extractor.service as extractor
 import sluicegate_parser.service as parser
 from sluicegate_broker import config
+from sluicegate_broker.connectors import Sinks
 from sluicegate_contracts._topics import WORKERS, Worker
 from sluicegate_contracts._wire import KeyRing
 from sluicegate_infra.bus import Bus
@@ -59,7 +60,7 @@ async def embedded(
         await stack.enter_async_context(
             broker.serve(
                 Bus(transport, keys),
-                config.load(workspace.folder, sink),
+                config.load(workspace.folder, Sinks(sink, "")),
                 database or workspace.data / "sluicegate.db",
                 workspace.ledger_key(),
                 authenticator,

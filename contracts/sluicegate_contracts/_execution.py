@@ -12,6 +12,8 @@ from ._messages import MAX_FILE_BYTES, MAX_SHOWN_PASSAGES, MIB, Answer, Message,
 MAX_ATTACHMENTS = 20
 MAX_BODY_CHARS = 32_000
 MAX_HTML_CHARS = MIB
+MAX_COPIES = 20
+MAX_RESPONSE_BYTES = 8 * MIB
 
 PublicKey = Annotated[bytes, Field(min_length=32, max_length=32)]
 _SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
@@ -53,7 +55,7 @@ class SmtpServer(Strict):
 
 
 class MailRequest(Strict):
-    """One mail to one recipient. `body` is the approved text, and `html` the same, rendered."""
+    """One mail, for all of its recipients or for none. `html` is the approved `body`, rendered."""
 
     kind: Literal["mail"] = "mail"
     server: SmtpServer
@@ -61,11 +63,47 @@ class MailRequest(Strict):
     sender: Address
     sender_name: Annotated[Line, Field(max_length=200)] = ""
     to: Address
+    cc: Annotated[tuple[Address, ...], Field(max_length=MAX_COPIES)] = ()
     subject: Annotated[Line, Field(max_length=2_000)]
     body: Annotated[Text, Field(max_length=MAX_BODY_CHARS)]
     html: Annotated[Text, Field(max_length=MAX_HTML_CHARS)] | None = None
     attachments: Annotated[tuple[Attachment, ...], Field(max_length=MAX_ATTACHMENTS)] = ()
     thread: Thread | None = None
+
+
+class Header(Strict):
+    """One header of an HTTP request."""
+
+    name: Annotated[str, Field(max_length=128, pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
+    value: Annotated[str, Field(max_length=16_384, pattern=r"^[\x20-\x7e]*$", repr=False)]
+
+
+# Keys and list positions in a JSON response, joined by dots.
+ResponsePath = Annotated[
+    str, Field(max_length=200, pattern=r"^[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)*$")
+]
+
+
+class HttpRequest(Strict):
+    """One HTTP request, already encoded. Plain `http` is for loopback only.
+
+    `repeatable` says that sending it twice does no harm: it only reads, or its endpoint honours
+    the idempotency key among its headers.
+    """
+
+    kind: Literal["http"] = "http"
+    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
+    url: Annotated[str, Field(max_length=16_384, pattern=r"^https?://[\x21-\x7e]+$", repr=False)]
+    headers: Annotated[tuple[Header, ...], Field(max_length=64)] = ()
+    credential: Header | None = None
+    body: Annotated[bytes, Field(max_length=8 * MIB, repr=False)] = b""
+    ca_pem: Annotated[Text, Field(max_length=MIB)] | None = Field(default=None, repr=False)
+    repeatable: bool = False
+    max_response_bytes: Annotated[int, Field(ge=1, le=MAX_RESPONSE_BYTES)]
+    # What the outcome is to carry back: the whole response, or single values from it.
+    returns_content: bool = False
+    reference_path: ResponsePath | None = None
+    state_path: ResponsePath | None = None
 
 
 class SourceDocument(Strict):
@@ -85,7 +123,7 @@ class LeasedAction(Strict):
     start_by: AwareDatetime
     timeout_seconds: Annotated[float, Field(gt=0, le=3_600)]
     documents: Annotated[tuple[SourceDocument, ...], Field(max_length=MAX_SHOWN_PASSAGES)]
-    request: MailRequest
+    request: Annotated[MailRequest | HttpRequest, Field(discriminator="kind")]
 
 
 class Lease(Message):
@@ -124,21 +162,40 @@ OutcomeCode = Literal[
     "sender_refused",
     "recipient_refused",
     "message_refused",
+    "request_refused",
+    "rate_limited",
+    "redirected",
+    "server_error",
+    "response_too_large",
     "no_answer",
     "internal_error",
 ]
 
 
+class Content(Strict):
+    """What a lookup's endpoint answered. It is untrusted, and only the parser reads it."""
+
+    media_type: Annotated[Line, Field(max_length=200)]
+    body: Annotated[bytes, Field(max_length=MAX_RESPONSE_BYTES, repr=False)]
+
+
 class Outcome(Answer):
     """How a lease ended.
 
-    `failed` promises that nothing was sent, and `retryable` that the cause may pass. Any doubt
+    `failed` promises that nothing took effect, and `retryable` that the cause may pass. Any doubt
     is `unknown`. `receipt` is the server's reply: it is shown to the user, and never logged.
     """
 
     TYPE = "sluicegate.outcome.v1"
+    MAX_BYTES = 12 * MIB
 
     status: Literal["done", "failed", "unknown"]
     code: OutcomeCode
     retryable: bool = False
     receipt: Annotated[Line, Field(max_length=500)] = ""
+    http_status: Annotated[int, Field(ge=100, le=999)] | None = None
+    retry_after_seconds: Annotated[float, Field(ge=0, le=86_400)] | None = None
+    # The values at the request's `reference_path` and `state_path`.
+    reference: Annotated[Line, Field(max_length=200)] | None = None
+    state: Annotated[Line, Field(max_length=200)] | None = None
+    content: Content | None = None

@@ -131,6 +131,8 @@ class ShownPassage(Strict):
     origin: Origin
     from_customer: bool = False
     never_reproduce: bool = False
+    # It is the result of a lookup that an earlier draft of this task asked for.
+    looked_up: bool = False
     text: Annotated[Text, Field(max_length=MAX_SHOWN_CHARS)]
 
 
@@ -238,6 +240,8 @@ class OfferedArgument(Strict):
     type: Name
     required: bool
     many: bool = False
+    # The shown field whose value this `evidence` argument may take without a quote.
+    equals: Name | None = None
     choices: Annotated[tuple[Choice, ...], Field(max_length=MAX_SHOWN_PASSAGES)] = ()
 
 
@@ -248,6 +252,17 @@ class OfferedTool(Strict):
     description: Annotated[Text, Field(max_length=MAX_DESCRIPTION_CHARS)]
     arguments: Annotated[tuple[OfferedArgument, ...], Field(max_length=32)]
     reply: Name | None = None
+    # It only reads. Its result comes back among the facts of another draft request.
+    lookup: bool = False
+
+
+class MadeLookup(Strict):
+    """A lookup of an earlier draft. With no `source`, it gave nothing to read."""
+
+    name: Name
+    # JSON text, without the bound arguments.
+    arguments: Annotated[Text, Field(max_length=MAX_SHOWN_CHARS)]
+    source: Handle | None = None
 
 
 class DraftRequest(Step):
@@ -262,6 +277,7 @@ class DraftRequest(Step):
     fields: Annotated[tuple[ShownField, ...], Field(max_length=64)] = ()
     facts: Annotated[tuple[ShownFact, ...], Field(max_length=MAX_FACTS)]
     tools: Annotated[tuple[OfferedTool, ...], Field(max_length=64)] = ()
+    lookups: Annotated[tuple[MadeLookup, ...], Field(max_length=3 * MAX_PROPOSALS)] = ()
     max_proposals: Annotated[int, Field(ge=1, le=MAX_PROPOSALS)] = 8
 
 

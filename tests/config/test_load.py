@@ -7,11 +7,12 @@ import pytest
 
 from sluicegate._workspace import Workspace
 from sluicegate_broker import config
+from sluicegate_broker.connectors import Sinks
 from sluicegate_contracts import SmtpServer
 from sluicegate_infra.settings import SetupError
 
 MAIN, SUPPORT, POLICY = "sluicegate.toml", "workflows/support.toml", "policy.cedar"
-SINK = SmtpServer(host="127.0.0.1", port=1, tls="none")
+SINK = Sinks(SmtpServer(host="127.0.0.1", port=1, tls="none"), "http://127.0.0.1:1")
 SECRET = "planted-secret"
 SENDER = 'sender = "support@example.com"'
 HOST = f'{SENDER}\nhost = "smtp.example.com"\n'
@@ -41,7 +42,8 @@ def refusal(folder):
 
 
 def revision(folder):
-    return config.load(folder, SINK).revision("acme", "support", "send_reply")
+    loaded = config.load(folder, SINK)
+    return loaded.revision("acme", loaded.tool("acme", "support", "send_reply"))
 
 
 def test_defaults_are_closed_and_the_limits_are_the_designed_ones(folder):
@@ -186,4 +188,5 @@ def test_the_manuals_example_loads(tmp_path):
     assert {file for file, _ in blocks} == {MAIN, POLICY, "workflows/notice.toml"}
     for file, text in blocks:
         (tmp_path / file).write_text(text)
-    assert config.load(tmp_path).revision("acme", "notice", "send_notice")
+    loaded = config.load(tmp_path)
+    assert loaded.revision("acme", loaded.tool("acme", "notice", "send_notice"))

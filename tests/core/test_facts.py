@@ -3,7 +3,7 @@
 import pytest
 
 from sluicegate_broker.core.exposure import Excerpt, MaskedPassage, cut_facts
-from sluicegate_broker.core.values import stands_in
+from sluicegate_broker.core.values import mentions
 from sluicegate_contracts import FactSpan
 
 TEXT = "Café 🙂 refunds take five days. Shipping is free."
@@ -40,4 +40,4 @@ def test_guarantee_4_no_span_makes_evidence_of_part_of_a_number(token):
     for end in range(len(text) + 1):
         for start in range(end):
             for fact in cut(("p1", start, end), text=text):
-                assert not stands_in("money", "500", fact.text), fact.text
+                assert not any(mentions("money", "500", fact.text, None)), fact.text

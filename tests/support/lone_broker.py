@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from sluicegate._workspace import Workspace
 from sluicegate_broker import config, service
+from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.store import tables
 from sluicegate_contracts import (
     Claim,
@@ -47,7 +48,7 @@ MODEL = ModelInfo(name="played-by-the-test")
 REPLY = {"name": "send_reply", "arguments": {"body": "Within 5 business days."}}
 _TOPICS = (("refund", "money back"), ("bicycle", "two-wheeler"), ("holiday", "vacation"))
 # It appears only in leases that the test opens. Nothing connects to it.
-_NO_SERVER = SmtpServer(host="127.0.0.1", port=1, tls="none")
+_NO_SERVER = Sinks(SmtpServer(host="127.0.0.1", port=1, tls="none"), "http://127.0.0.1:1")
 
 
 def database_for(request, folder):

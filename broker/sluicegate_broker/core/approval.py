@@ -11,7 +11,7 @@ from .access import Session
 from .decide import Decision, attachments
 from .exposure import Exposure
 from .grant import Grant
-from .policy import Policy, PolicyError
+from .policy import Case, Policy, PolicyError
 
 ActionState = Literal[
     "denied",
@@ -87,14 +87,11 @@ class Action:
 
     def ask(self, policy: Policy, approver: Session | None) -> bool:
         """The policy's own answer. Raises PolicyError."""
-        return policy.permits(
+        return policy.ask(
             "approve" if approver else "run_unreviewed",
             approver or self.grant.session,
-            self.grant,
-            self.exposure,
-            self.decision.name,
-            self.decision.arguments,
-        )
+            Case(self.grant, self.exposure, self.decision.name, self.decision.arguments),
+        ).permitted
 
 
 @dataclass(frozen=True)

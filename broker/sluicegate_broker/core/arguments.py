@@ -7,7 +7,7 @@ from sluicegate_contracts._execution import MAX_ATTACHMENTS
 from .base import Value, quoted
 from .exposure import Exposure
 from .grant import Grant, GrantedTool
-from .values import checked, same, stands_in
+from .values import checked, mentions, same
 from .workflow import Bound, Choice, Evidence
 
 
@@ -88,7 +88,11 @@ def _evidence(name: str, spec: Evidence, given: object, grant: Grant, seen: Expo
         on_record = grant.record.fields.get(spec.equals.removeprefix("record."))
         if on_record is not None and same(spec.type, value, on_record):
             return on_record, Provenance(source="evidence", trusted=True, taken_from=spec.equals)
-    stating = (fact.document_id for fact in seen.facts if stands_in(spec.type, value, fact.text))
+    stating = (
+        fact.document_id
+        for fact in seen.facts
+        if any(not m.ambiguous for m in mentions(spec.type, value, fact.text, None))
+    )
     if documents := tuple(dict.fromkeys(stating)):
         return value, Provenance(source="evidence", trusted=False, documents=documents)
     raise Denial("no_evidence", f"No quoted fact states {quoted(value)}, given for {name}.")

@@ -42,7 +42,7 @@ from .filter import Removal
 from .grant import Grant, GrantedTool
 from .outlet import Leaked, Outlet, Released
 from .placeholders import INSTRUCTION
-from .policy import Arguments, Policy, PolicyError, origins_shown
+from .policy import Arguments, Case, Policy, PolicyError, origins_shown
 from .restoring import Withheld
 from .values import same
 from .workflow import Bound, Choice, Evidence, Prose, Tool
@@ -154,9 +154,9 @@ def _decide(grant: Grant, exposure: Exposure, state: State, envelope: Any) -> De
         raise Denial("attachments_too_large", sentence)
     # 11
     try:
-        permitted = state.policy.permits(
-            "run_unreviewed", grant.session, grant, exposure, name, arguments
-        )
+        permitted = state.policy.ask(
+            "run_unreviewed", grant.session, Case(grant, exposure, name, arguments)
+        ).permitted
     except PolicyError:
         raise Denial("policy_error", "The policy could not be evaluated.") from None
 

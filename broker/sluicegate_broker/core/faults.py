@@ -7,6 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 from sluicegate_contracts._fields import Address, Id, Line, Name, Text
 
 from .access import Audience
+from .budgets import Amount
 from .workflow import BoundValue, RecordField
 
 _PATTERNS: dict[str, str] = {
@@ -19,7 +20,8 @@ _PATTERNS: dict[str, str] = {
         (Address, "must be one plain address, such as name@example.com"),
         (Audience, "must be public, record, staff, group:NAME or user:ID"),
         (RecordField, "must be record.FIELD"),
-        (BoundValue, "must be record.FIELD, session.user, session.account or request"),
+        (BoundValue, "must be record.FIELD, record._id, session.user, session.account or request"),
+        (Amount, 'must be a decimal string, such as "500.00"'),
     )
 }
 _KINDS = {

@@ -10,7 +10,7 @@ from .access import LIBRARY, Labels, Session, home_of, serves
 from .base import Refusal, Value, not_found, quoted
 from .records import Record, RecordKind
 from .values import checked, same
-from .workflow import Bound, Choice, Tool, Workflow
+from .workflow import RECORD_ID, Bound, Choice, Tool, Workflow
 
 
 class ToolLimits(Value):
@@ -58,6 +58,8 @@ class Grant(Value):
     session: Session
     record: Record | None
     customer: str | None
+    # The record's fields that the policy sees as decimals.
+    money_fields: frozenset[str]
     fields: tuple[GrantedField, ...]
     tools: dict[str, GrantedTool]
     home: str
@@ -157,6 +159,8 @@ def freeze(
     values = record.fields if record else {}
     state = {f"record.{field}": value for field, value in values.items()}
     state |= {"session.user": session.user, "session.account": session.account}
+    state |= {RECORD_ID: record.id} if record else {}
+    audiences = workflow.admitted_audiences(session.reads)
 
     asked = narrowing.tools
     if asked is None:
@@ -167,7 +171,8 @@ def freeze(
             raise _widens(f"{name} has no tool {tool_name}")
         tool = workflow.tools[tool_name]
         granted = _grant_tool(tool_name, tool, limits, session, state)
-        if granted and tool.connector in usable_connectors:
+        unreadable = tool.lookup and tool.audience not in audiences
+        if granted and tool.connector in usable_connectors and not unreadable:
             tools[tool_name] = granted
 
     specs = kind.fields if kind else {}
@@ -176,6 +181,7 @@ def freeze(
         session=session,
         record=record,
         customer=values.get(kind.customer) if kind and kind.customer else None,
+        money_fields=frozenset(f for f, spec in specs.items() if spec.type == "money"),
         fields=tuple(
             GrantedField(
                 name=f, value=values[f], origin=specs[f].origin, audience=specs[f].audience
@@ -186,7 +192,7 @@ def freeze(
         tools=tools,
         home=home_of(session, record.key if record else None),
         origins=workflow.origins,
-        audiences=workflow.admitted_audiences(session.reads),
+        audiences=audiences,
         hidden_text=workflow.hidden_text,
         last_document=last_document,
         only_documents=narrowing.documents,

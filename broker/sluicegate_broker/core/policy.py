@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Literal
 
 import cedarpy
@@ -17,6 +19,31 @@ Arguments = Mapping[str, str | tuple[str, ...]]
 
 class PolicyError(Exception):
     """A policy could not be evaluated. Whoever catches this must deny."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One action, as the policy is asked about it."""
+
+    grant: Grant
+    exposure: Exposure
+    tool: str
+    arguments: Arguments
+    # Its amount, with all that this tool has reserved on the same record, or else task.
+    total: Decimal = Decimal(0)
+    editors: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Ruling:
+    permitted: bool
+    # The @id of each rule that forbade it.
+    forbidden_by: tuple[str, ...] = ()
+
+    @property
+    def because(self) -> str:
+        """To end a sentence with."""
+        return f" ({', '.join(self.forbidden_by)})." if self.forbidden_by else "."
 
 
 def _typed(type_: str, value: str | tuple[str, ...]) -> Any:
@@ -51,18 +78,15 @@ class Policy:
             raise ValueError("a template, with ?principal or ?resource, would never apply")
         self.revision = hashlib.sha256(text.encode()).hexdigest()[:16]
 
-    def permits(
-        self,
-        action: Literal["run_unreviewed", "approve"],
-        session: Session,
-        grant: Grant,
-        exposure: Exposure,
-        tool: str,
-        arguments: Arguments,
-    ) -> bool:
+    def ask(
+        self, action: Literal["run_unreviewed", "approve"], session: Session, case: Case
+    ) -> Ruling:
         """Ask about one action. The policy sees no document text and no model prose."""
-        specs = grant.tools[tool].spec.arguments
-        fields = grant.record.fields if grant.record else {}
+        grant, spec = case.grant, case.grant.tools[case.tool].spec
+        fields = {
+            name: _typed("money" if name in grant.money_fields else "line", value)
+            for name, value in (grant.record.fields if grant.record else {}).items()
+        }
         user = {"type": "User", "id": session.user}
         record = {"type": "Record", "id": grant.record.key if grant.record else ""}
         about_user = {"roles": sorted(session.roles), "groups": sorted(session.groups)}
@@ -73,15 +97,18 @@ class Policy:
         context = {
             "account": session.account,
             "workflow": grant.workflow,
-            "tool": tool,
+            "tool": case.tool,
             "own_request": session.user == grant.session.user,
-            "origins": sorted(origins_shown(grant, exposure)),
+            "own_edit": session.user in case.editors,
+            "origins": sorted(origins_shown(grant, case.exposure)),
             "arguments": {
-                name: _typed(specs[name].type, value)
-                for name, value in arguments.items()
-                if not isinstance(specs[name], Prose)
+                name: _typed(spec.arguments[name].type, value)
+                for name, value in case.arguments.items()
+                if not isinstance(spec.arguments[name], Prose)
             },
         }
+        if spec.amount:
+            context["total"] = _typed("money", f"{case.total:f}")
         request = {
             "principal": user,
             "action": {"type": "Action", "id": action},
@@ -95,7 +122,9 @@ class Policy:
         # Cedar skips a policy that errors, a `forbid` too, and can then answer Allow.
         if result.diagnostics.errors or result.decision == cedarpy.Decision.NoDecision:
             raise PolicyError
-        return result.allowed
+        if result.allowed:
+            return Ruling(permitted=True)
+        return Ruling(False, tuple(sorted(result.diagnostics.id_annotations_by_reason.values())))
 
 
 def origins_shown(grant: Grant, exposure: Exposure) -> frozenset[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -12,9 +13,12 @@ from pydantic import Field, TypeAdapter, ValidationError
 from sluicegate_contracts._execution import MAX_BODY_CHARS
 from sluicegate_contracts._fields import Address, Id, Line, Text
 
-EvidenceType = Literal["money", "date", "id"]
-ValueType = Literal[EvidenceType, "email", "line", "text"]
+from . import money
 
+EvidenceType = Literal["money", "date", "id"]
+ValueType = Literal[EvidenceType, "currency", "email", "line", "text"]
+
+DECIMAL = r"^(?:0|[1-9][0-9]{0,13})(?:\.[0-9]{1,4})?$"
 _ID = r"[A-Za-z0-9]+(?:[._/-][A-Za-z0-9]+)*"
 _FORMS: dict[str, tuple[TypeAdapter[str], str]] = {
     "email": (TypeAdapter(Address), "one plain address, such as name@example.com"),
@@ -27,8 +31,12 @@ _FORMS: dict[str, tuple[TypeAdapter[str], str]] = {
         f"text of at most {MAX_BODY_CHARS:,} characters, with no NUL",
     ),
     "money": (
-        TypeAdapter(Annotated[str, Field(pattern=r"^(?:0|[1-9][0-9]{0,13})(?:\.[0-9]{1,4})?$")]),
+        TypeAdapter(Annotated[str, Field(pattern=DECIMAL)]),
         'a decimal string, such as "1234.50"',
+    ),
+    "currency": (
+        TypeAdapter(Annotated[str, Field(pattern=r"^[A-Z]{3}$")]),
+        'a currency code, such as "EUR"',
     ),
     "date": (
         TypeAdapter(Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")]),
@@ -74,15 +82,6 @@ TOKEN = re.compile(
     r"(?:(?<![A-Za-z0-9])[-.\u2212](?=[0-9]))?[A-Za-z0-9]+"
     r"(?:[._/-][A-Za-z0-9]+|(?<=[0-9])(?:[,'\u2019][0-9]+|[ \u00a0\u2009\u202f][0-9]{3}(?![0-9])))*"
 )
-# Only forms with one reading. "1.234" and "1,234" have two, and so are no evidence.
-_AMOUNTS = (
-    (re.compile(r"[0-9]+(?:\.[0-9]{1,2})?"), ","),
-    (re.compile(r"[0-9]{1,3}(?:,[0-9]{3})+\.[0-9]{1,2}|[0-9]{1,3}(?:,[0-9]{3}){2,}"), ","),
-    (re.compile(r"[0-9]+,[0-9]{2}|[0-9]{1,3}(?:\.[0-9]{3})+,[0-9]{2}"), "."),
-)
-# An apostrophe or a typesetter's space only ever groups thousands. A plain space may also stand
-# between a quantity and a price.
-_GROUPING = re.compile(r"['\u2019\u00a0\u2009\u202f](?=[0-9]{3}(?![0-9]))")
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
@@ -94,15 +93,8 @@ _WRITTEN_DATES = (
 )
 
 
-def _candidates(type_: EvidenceType, quote: str) -> Iterator[str]:
-    for token in TOKEN.findall(quote):
-        if type_ != "money":
-            yield token
-            continue
-        digits = _GROUPING.sub("", token)
-        for form, grouping in _AMOUNTS:
-            if form.fullmatch(digits):
-                yield digits.replace(grouping, "").replace(",", ".")
+def _candidates(type_: Literal["date", "id"], quote: str) -> Iterator[str]:
+    yield from TOKEN.findall(quote)
     if type_ == "date":
         for found in (m for form in _WRITTEN_DATES for m in form.finditer(quote.lower())):
             with suppress(ValueError):
@@ -110,6 +102,31 @@ def _candidates(type_: EvidenceType, quote: str) -> Iterator[str]:
                 yield date(int(found["year"]), month, int(found["day"])).isoformat()
 
 
-def stands_in(type_: EvidenceType, value: str, quote: str) -> bool:
-    """Whether the quote states this checked value."""
-    return any(same(type_, value, candidate) for candidate in _candidates(type_, quote))
+@dataclass(frozen=True)
+class Mention:
+    """A place where a quote states a value."""
+
+    written: str
+    ambiguous: bool = False
+    other_currency: str | None = None
+
+
+# A code may be written hard against its amount, as in EUR450.
+_CODE = re.compile(rf"^(?:{'|'.join(sorted(money.CODES))})|(?:{'|'.join(sorted(money.CODES))})$")
+
+
+def mentions(
+    type_: EvidenceType, value: str, quote: str, currency: str | None
+) -> Iterator[Mention]:
+    """Where the quote states this checked value."""
+    if type_ != "money":
+        yield from (Mention(each) for each in _candidates(type_, quote) if each == value)
+        return
+    for token in TOKEN.finditer(quote):
+        written = _CODE.sub("", token[0])
+        if any(same(type_, value, each) for each in money.readings(written)):
+            start = token.start() + token[0].index(written)
+            others = money.other_currencies(quote, start, start + len(written), currency or "")
+            yield Mention(
+                written, money.is_ambiguous(written), next(others, None) if currency else None
+            )

@@ -3,18 +3,23 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictInt, model_validator
+from pydantic import Field, StrictBool, StrictInt, model_validator
 
 from sluicegate_contracts._fields import Name, Origin
 
 from .access import CUSTOMER_READS, Audience
 from .base import Value
+from .budgets import Amount, Budget
+from .endpoint import Endpoint
 from .records import RecordKind
 from .values import EvidenceType, ValueType, check_each
 
 _FIELD = r"record\.[a-z][a-z0-9_]*"
 RecordField = Annotated[str, Field(pattern=rf"^{_FIELD}$")]
-BoundValue = Annotated[str, Field(pattern=rf"^(?:{_FIELD}|session\.(?:user|account)|request)$")]
+RECORD_ID = "record._id"
+BoundValue = Annotated[
+    str, Field(pattern=rf"^(?:{_FIELD}|record\._id|session\.(?:user|account)|request)$")
+]
 
 
 class Bound(Value):
@@ -37,7 +42,7 @@ class Choice(Value):
     """One of `values` and the record's `fields`, or with type `document` a granted document."""
 
     source: Literal["choice"]
-    type: Literal[EvidenceType, "email", "line", "document"] = "line"
+    type: Literal[EvidenceType, "currency", "email", "line", "document"] = "line"
     values: Annotated[tuple[str, ...], Field(max_length=128)] = ()
     fields: Annotated[tuple[RecordField, ...], Field(max_length=64)] = ()
     many: bool = False
@@ -75,7 +80,7 @@ Argument = Annotated[Bound | Choice | Evidence | Prose, Field(discriminator="sou
 
 
 class Tool(Value):
-    """A side effect that a draft may propose."""
+    """What a draft may propose: a side effect or, with `lookup`, a read."""
 
     description: Annotated[str, Field(max_length=1_000)]
     connector: Name
@@ -86,6 +91,11 @@ class Tool(Value):
     review: Literal["always", "by_policy"] = "always"
     origins: frozenset[Origin] = frozenset({"approved"})
     max_calls: Annotated[StrictInt, Field(ge=1)] = 1
+    # A lookup's `audience` is that of its result.
+    lookup: StrictBool = False
+    request: Endpoint | None = None
+    budgets: Annotated[tuple[Budget, ...], Field(max_length=16)] = ()
+    second_reviewer_above: Amount | None = None
 
     @model_validator(mode="after")
     def _names_its_readers(self) -> Self:
@@ -97,10 +107,61 @@ class Tool(Value):
             raise ValueError('`reply` must name an argument with `source = "text"`')
         return self
 
+    @model_validator(mode="after")
+    def _a_lookup_carries_nothing_of_the_models(self) -> Self:
+        if not self.lookup:
+            return self
+        for name, argument in self.arguments.items():
+            if not isinstance(argument, Bound | Choice) or argument.type == "document":
+                raise ValueError(f"{name}: a lookup's arguments are bound, or a choice of values")
+            if isinstance(argument, Bound) and argument.on_mismatch == "review":
+                raise ValueError(f"{name}: a lookup is never reviewed")
+        if self.audience is None:
+            raise ValueError("a lookup names the `audience` of its result")
+        if self.second_reviewer_above is not None or any(b.unreviewed for b in self.budgets):
+            raise ValueError("a lookup is never reviewed")
+        return self
+
+    @model_validator(mode="after")
+    def _sums_have_one_amount(self) -> Self:
+        summed = self.second_reviewer_above is not None or any(b.sum for b in self.budgets)
+        if summed and not (self.amount and self.currency):
+            raise ValueError(
+                "a `sum` or `second_reviewer_above` needs one required argument of type money, "
+                "and one of type currency"
+            )
+        return self
+
+    def _only(self, type_: str) -> str | None:
+        match [(name, each) for name, each in self.arguments.items() if each.type == type_]:
+            case [(name, Bound() | Evidence(required=True) | Choice(required=True, many=False))]:
+                return name
+        return None
+
+    @property
+    def amount(self) -> str | None:
+        """The argument that holds the money which this tool moves."""
+        return self._only("money")
+
+    @property
+    def currency(self) -> str | None:
+        return self._only("currency")
+
+    @property
+    def once_per_record(self) -> bool:
+        return any(b.per == "record" and b.count == 1 and not b.unreviewed for b in self.budgets)
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether a second send of one action does no harm."""
+        return self.lookup or (self.request is not None and self.request.idempotent)
+
     def record_fields(self) -> Iterator[tuple[str, str]]:
         """Each record field that an argument refers to, with the argument's type."""
         for argument in self.arguments.values():
             match argument:
+                case Bound(value=one) if one == RECORD_ID:
+                    pass
                 case Bound(value=one) | Evidence(equals=str(one)) if one.startswith("record."):
                     yield one.removeprefix("record."), argument.type
                 case Choice(fields=fields):
@@ -134,6 +195,15 @@ class Workflow(Value):
             if name not in fields:
                 raise ValueError(f"visible_fields: the record has no field {name}")
         for tool_name, tool in self.tools.items():
+            bound = (each.value for each in tool.arguments.values() if isinstance(each, Bound))
+            if kind is None and (
+                RECORD_ID in bound or any(b.per == "record" for b in tool.budgets)
+            ):
+                raise ValueError(f"tools.{tool_name}: the workflow has no `record`")
+            if tool.lookup and "unverified" not in self.origins:
+                raise ValueError(
+                    f"tools.{tool_name}: a lookup's result is unverified; add that to `origins`"
+                )
             for name, type_ in tool.record_fields():
                 if name not in fields or fields[name].type != type_:
                     raise ValueError(f"tools.{tool_name}: the record has no {type_} field {name}")

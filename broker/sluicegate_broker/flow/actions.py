@@ -30,7 +30,9 @@ def check_present(
     config: Config, row: Row, action: Action, now: float, versions: dict[tuple[str, str], int]
 ) -> Void | None:
     """Whether anything that the digest covers has changed, or the time has run out."""
-    revision = config.revision(row.account, action.grant.workflow, action.decision.name)
+    revision = config.revision(
+        row.account, config.tool(row.account, action.grant.workflow, action.decision.name)
+    )
     version = versions.get((row.account, row.record))
     return voided(action, row.digest, row.expires_at, now, version, revision)
 

@@ -56,7 +56,9 @@ def _add_action(
 ) -> None:
     grant, exposure, decision = action.grant, action.exposure, action.decision
     expires_at = unit.now + config.limits.approval_hours * 3_600
-    revision = config.revision(task.account, grant.workflow, decision.name)
+    revision = config.revision(
+        task.account, config.tool(task.account, grant.workflow, decision.name)
+    )
     digest = action.digest(record_version, revision)
     unit.insert(
         actions,

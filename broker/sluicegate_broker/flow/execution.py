@@ -8,6 +8,7 @@ from sluicegate_contracts import Attachment, Claim, Lease, LeasedAction, Outcome
 from sluicegate_contracts._execution import OutcomeCode
 
 from ..broker import Broker
+from ..connectors import Sending
 from ..core.access import Session
 from ..core.approval import EXPIRED, NOT_PERMITTED, Action
 from ..core.decide import attachments
@@ -48,9 +49,10 @@ async def _lease(broker: Broker, unit: Unit, row: Row, action: Action, claim: Cl
         raise AssertionError("an attachment is not the file that was approved")
     attached = [Attachment(name=d.name, content=files[d.id].content) for d in approved]
 
-    request = await unit.compute(
-        connector.request, row.id, tool, arguments, attached, action.thread
+    sending = Sending(
+        row.account, row.id, row.id, tool, arguments, unit.now, tuple(attached), action.thread
     )
+    request = await unit.compute(connector.request, sending)
     start_by = unit.now + broker.config.delivery.lease_seconds
     leased = LeasedAction(
         step_id=new_step_id(),
@@ -69,7 +71,7 @@ async def _lease(broker: Broker, unit: Unit, row: Row, action: Action, claim: Cl
         "An executor is carrying it out.",
         lease_id=leased.step_id,
         attempts=row.attempts + 1,
-        message_id=leased.request.message_id,
+        message_id=getattr(request, "message_id", None),
         due_at=start_by + leased.timeout_seconds + _MARGIN_SECONDS,
     )
     message = Lease.seal(leased, claim).model_dump_json()

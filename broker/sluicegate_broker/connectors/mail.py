@@ -1,4 +1,4 @@
-"""Connectors: where a tool's effect goes, and the credential that the broker holds for it."""
+"""Mail connectors."""
 
 import hashlib
 import ipaddress
@@ -6,23 +6,23 @@ import json
 import os
 import re
 import ssl
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictInt, ValidationError, field_validator, model_validator
 
-from sluicegate_contracts import Attachment, MailRequest, SmtpServer, Thread
+from sluicegate_contracts import MailRequest, SmtpServer
 from sluicegate_contracts._execution import MAX_HTML_CHARS
 from sluicegate_contracts._fields import Address, Line
 from sluicegate_infra.settings import is_loopback
 
-from .core.base import Value
-from .core.faults import in_plain_words
-from .core.policy import Arguments
-from .core.rendering import to_html
-from .core.workflow import Bound, Prose, Tool
+from ..core.access import serves
+from ..core.base import Value
+from ..core.faults import in_plain_words
+from ..core.rendering import to_html
+from ..core.workflow import Bound, Prose, Tool
+from .sending import Sending
 
 _MAIL_ARGUMENTS = {
     "to": ("email",),
@@ -108,8 +108,13 @@ class MailConnector:
     spec: SmtpSpec
     server: SmtpServer
 
-    @property
-    def revision(self) -> str:
+    def serves(self, account: str) -> bool:
+        return serves(self.spec.accounts, account)
+
+    def credential_refused(self, account: str) -> None:
+        """The password is read afresh for each lease, so there is nothing to forget."""
+
+    def revision(self, account: str) -> str:
         """Changes with where mail goes and as whom, and not with the password."""
         spec = self.spec
         identity = [spec.sender, spec.sender_name, spec.host, spec.port, spec.tls, spec.username]
@@ -134,26 +139,20 @@ class MailConnector:
         """The same for every attempt, so that a mail can be traced back to its action."""
         return f"<{action_id}@{self.spec.sender.partition('@')[2]}>"
 
-    def request(
-        self,
-        action_id: str,
-        tool: Tool,
-        arguments: Arguments,
-        attachments: Sequence[Attachment],
-        thread: Thread | None,
-    ) -> MailRequest:
+    def request(self, sending: Sending) -> MailRequest:
         """Only a body that the filter has passed is read as Markdown, and gets an HTML part."""
+        tool, arguments = sending.tool, sending.arguments
         body = str(arguments["body"])
         html = to_html(body) if isinstance(tool.arguments["body"], Prose) else None
         return MailRequest(
             server=self.server,
-            message_id=self.message_id(action_id),
+            message_id=self.message_id(sending.action_id),
             sender=self.spec.sender,
             sender_name=self.spec.sender_name,
             to=str(arguments["to"]),
             subject=str(arguments["subject"]),
             body=body,
             html=html if html and len(html) <= MAX_HTML_CHARS else None,
-            attachments=tuple(attachments),
-            thread=thread,
+            attachments=sending.attachments,
+            thread=sending.thread,
         )
