@@ -98,6 +98,23 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 
 
 @app.command()
+def check(
+    folder: Folder,
+    as_json: AsJson = False,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", readable=False, help="A saved --json. Fail if the worst case has grown."
+        ),
+    ] = None,
+) -> None:
+    """Validate the configuration, and show the worst that a hostile model could do."""
+    from . import _check
+
+    raise typer.Exit(_check.check(folder, as_json, baseline))
+
+
+@app.command()
 def up(
     folder: Folder,
     port: Annotated[
