@@ -86,6 +86,8 @@ def compose(request: MailRequest) -> bytes:
     message = MIMEPart(_POLICY)
     message.set_raw("From", _mailbox(request.sender_name, request.sender))
     message.set_raw("To", request.to)
+    if request.cc:
+        message.set_raw("Cc", f",{_FOLD}".join(request.cc))
     message.set_raw("Subject", _subject(request.subject))
     message.set_raw("Date", utils.format_datetime(datetime.now(UTC)))
     message.set_raw("Message-ID", request.message_id)

@@ -26,7 +26,8 @@ from sluicegate_infra.tasks import Jobs, running
 from sluicegate_infra.transport import BusUnavailable
 from sluicegate_infra.worker import seconds_until
 
-from . import smtp
+from . import http, smtp
+from .outcomes import expired, outcome
 
 _log = logging.getLogger("sluicegate.executor")
 
@@ -172,18 +173,18 @@ class _Executor:
         }
         name = f"execute_tool {leased.tool}"
         with telemetry.span(name, parent, attributes, documents=leased.documents) as span:
-            outcome = await self._perform(order, leased, has_slot)
-            span.set_attribute("sluicegate.outcome.status", outcome.status)
-            span.set_attribute("sluicegate.outcome.code", outcome.code)
-            if outcome.status != "done":
-                telemetry.mark_failed(span, outcome.code)
+            ended = await self._perform(order, leased, has_slot)
+            span.set_attribute("sluicegate.outcome.status", ended.status)
+            span.set_attribute("sluicegate.outcome.code", ended.code)
+            if ended.status != "done":
+                telemetry.mark_failed(span, ended.code)
             here = telemetry.traceparent(span)
         _log.log(
-            logging.INFO if outcome.status == "done" else logging.WARNING,
+            logging.INFO if ended.status == "done" else logging.WARNING,
             "lease ended action=%s status=%s code=%s",
-            *(leased.action_id, outcome.status, outcome.code),
+            *(leased.action_id, ended.status, ended.code),
         )
-        await self._bus.deliver("executor", [(outcome, here)])
+        await self._bus.deliver("executor", [(ended, here)])
 
     async def _perform(self, order: Order, leased: LeasedAction, has_slot: bool) -> Outcome:
         if not has_slot:
@@ -191,12 +192,14 @@ class _Executor:
                 async with asyncio.timeout(seconds_until(leased.start_by)):
                     await self._slots.acquire()
             except TimeoutError:
-                return smtp.expired(leased)
+                return expired(leased)
         try:
             if leased.action_id != order.action_id:
                 receipt = "The lease is for another action than the one that was claimed."
-                return smtp.outcome(leased, "failed", "invalid_request", receipt)
-            return await smtp.send(leased)
+                return outcome(leased, "failed", "invalid_request", receipt)
+            if leased.request.kind == "http":
+                return await http.send(leased, leased.request)
+            return await smtp.send(leased, leased.request)
         finally:
             self._slots.release()
 

@@ -4,52 +4,27 @@ import asyncio
 import logging
 import ssl
 from contextlib import suppress
-from functools import lru_cache
-from typing import Literal, cast
+from typing import cast
 
-from aiosmtplib import SMTP, SMTPDataError, SMTPException, SMTPResponseException
+from aiosmtplib import (
+    SMTP,
+    SMTPDataError,
+    SMTPException,
+    SMTPRecipientRefused,
+    SMTPResponseException,
+)
 
 from sluicegate_contracts import LeasedAction, MailRequest, Outcome, SmtpServer
 from sluicegate_contracts._execution import OutcomeCode
 from sluicegate_infra.settings import is_loopback
-from sluicegate_infra.worker import one_line, seconds_until
+from sluicegate_infra.worker import seconds_until
 
+from .connections import discard_on_close, lasting_tls_fault, tls_context
 from .mime import compose
+from .outcomes import expired, outcome
 
 _log = logging.getLogger("sluicegate.executor")
 _QUIT_SECONDS = 1.0
-
-
-def outcome(
-    leased: LeasedAction,
-    status: Literal["done", "failed", "unknown"],
-    code: OutcomeCode,
-    receipt: str,
-    retryable: bool = False,
-) -> Outcome:
-    return Outcome(
-        step_id=leased.step_id,
-        status=status,
-        code=code,
-        retryable=retryable,
-        receipt=one_line(receipt, 500),
-    )
-
-
-def expired(leased: LeasedAction) -> Outcome:
-    receipt = "The lease ran out before the executor could start."
-    return outcome(leased, "failed", "lease_expired", receipt, retryable=True)
-
-
-@lru_cache(maxsize=32)
-def _tls_context(ca_pem: str | None) -> ssl.SSLContext:
-    """Verifies the chain and the host name. A private CA replaces the system's, not adds to it."""
-    if ca_pem is None:
-        return ssl.create_default_context()
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    # Bundles may name their certificates in UTF-8 comments, which the ssl module refuses.
-    context.load_verify_locations(cadata=ca_pem.encode("ascii", "replace").decode())
-    return context
 
 
 def _fault_in(server: SmtpServer) -> str | None:
@@ -62,15 +37,18 @@ def _fault_in(server: SmtpServer) -> str | None:
 
 def _prepare(request: MailRequest) -> tuple[ssl.SSLContext | None, bytes]:
     server = request.server
-    return None if server.tls == "none" else _tls_context(server.ca_pem), compose(request)
+    return None if server.tls == "none" else tls_context(server.ca_pem), compose(request)
 
 
 class _Submission:
     """The dialogue with the server. It keeps track of how far it got."""
 
-    def __init__(self, leased: LeasedAction, context: ssl.SSLContext | None) -> None:
+    def __init__(
+        self, leased: LeasedAction, request: MailRequest, context: ssl.SSLContext | None
+    ) -> None:
         self._leased = leased
-        self._request = request = leased.request
+        self._request = request
+        self._refused: list[SMTPRecipientRefused] = []
         # What a refusal would mean at the point that the dialogue has reached.
         self._stage: OutcomeCode = "connection_failed"
         self._client = SMTP(
@@ -108,6 +86,7 @@ class _Submission:
     async def _submit(self, message: bytes) -> str:
         client, server = self._client, self._request.server
         await client.connect()
+        discard_on_close(client.transport)
         await client.ehlo()
         if server.tls == "starttls":
             self._stage = "tls_failed"
@@ -120,13 +99,29 @@ class _Submission:
         self._stage = "sender_refused"
         await client.mail(self._request.sender)
         self._stage = "recipient_refused"
-        await client.rcpt(self._request.to)
+        for recipient in dict.fromkeys((self._request.to, *self._request.cc)):
+            try:
+                await client.rcpt(recipient)
+            except SMTPRecipientRefused as error:
+                if not 400 <= error.code < 600:
+                    raise
+                self._refused.append(error)
+        if self._refused:
+            # Sent to only some, the mail would be neither done nor safe to send again.
+            raise self._refused[0]
         self._stage = "message_refused"
         reply = await client.data(message)
         return f"{reply.code} {reply.message}"
 
     def _judge(self, error: Exception) -> Outcome:
         leased, stage = self._leased, self._stage
+        if refused := self._refused:
+            names = ", ".join(each.recipient for each in refused)
+            replies = "; ".join(dict.fromkeys(f"{each.code} {each.message}" for each in refused))
+            receipt = f"Sent to nobody, since the server refused {names}: {replies}"
+            temporary = all(each.code < 500 for each in refused)
+            return outcome(leased, "failed", "recipient_refused", receipt, retryable=temporary)
+
         refusal = None
         if isinstance(error, SMTPResponseException) and 400 <= error.code < 600:
             refusal = error
@@ -141,12 +136,8 @@ class _Submission:
             return outcome(leased, "failed", stage, receipt, retryable=refusal.code < 500)
 
         cause = error.__cause__ if isinstance(error, SMTPException) else error
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            receipt = f"The server's certificate is not trusted: {cause.verify_message}"
-            return outcome(leased, "failed", "tls_failed", receipt)
-        if isinstance(cause, ssl.SSLError) and cause.reason == "WRONG_VERSION_NUMBER":
-            receipt = "The server does not speak TLS here. Check the port and the TLS mode."
-            return outcome(leased, "failed", "tls_failed", receipt)
+        if fault := lasting_tls_fault(cause):
+            return outcome(leased, "failed", "tls_failed", fault)
         if isinstance(error, OSError | SMTPResponseException):
             receipt = "The connection to the mail server failed or timed out."
             return outcome(leased, "failed", "connection_failed", receipt, retryable=True)
@@ -159,13 +150,13 @@ class _Submission:
         return outcome(leased, "failed", "internal_error", "The executor met an error.")
 
 
-async def send(leased: LeasedAction) -> Outcome:
+async def send(leased: LeasedAction, request: MailRequest) -> Outcome:
     """Submit the leased mail at most once. Raises nothing but a cancellation."""
-    if fault := _fault_in(leased.request.server):
+    if fault := _fault_in(request.server):
         return outcome(leased, "failed", "invalid_request", fault)
     try:
-        context, message = await asyncio.to_thread(_prepare, leased.request)
-        submission = _Submission(leased, context)
+        context, message = await asyncio.to_thread(_prepare, request)
+        submission = _Submission(leased, request, context)
     except (ssl.SSLError, ValueError):
         receipt = "The mail server's settings are not valid. Check its CA certificate."
         return outcome(leased, "failed", "invalid_request", receipt)

@@ -21,6 +21,7 @@ from tests.support.identity_provider import IdentityProvider
 from tests.support.mail_server import MailServer
 from tests.support.model_server import ModelServer
 from tests.support.otlp_server import OtlpServer
+from tests.support.payment_server import PaymentServer
 from tests.support.waiting import eventually
 
 SERVICES = ("broker", *WORKERS)
@@ -28,6 +29,12 @@ SMTP_USER = "mailer"
 # Planted in documents, addresses and secrets, and then looked for in all telemetry.
 MARKER = "zq7marker"
 
+_HTTP_SETTINGS = """
+type = "http"
+url = "{url}"
+credential = {{ type = "bearer", secret_file = "bank-token" }}
+timeout_seconds = 5
+"""
 _SETTINGS = """
 host = "127.0.0.1"
 port = {port}
@@ -90,6 +97,7 @@ class Cluster:
         self.folder = folder
         self.identity = IdentityProvider()
         self.mail = MailServer(username=SMTP_USER, password=f"{MARKER}-smtp-password")
+        self.bank = PaymentServer(token=f"{MARKER}-bank-token")
         self.model = ModelServer()
         self.traces = OtlpServer()
         self.processes = []
@@ -101,10 +109,13 @@ class Cluster:
         (self.folder / "smtp-ca.pem").write_text(self.mail.ca_pem)
         for path in self.folder.rglob("*.toml"):
             path.write_text(path.read_text().replace('["*"]', '["acme", "other"]'))
-        with (self.folder / "sluicegate.toml").open("a") as out:
-            out.write(
-                _SETTINGS.format(port=self.mail.port, user=SMTP_USER, step_seconds=step_seconds)
-            )
+        (self.folder / "bank-token").write_text(self.bank.token)
+        settings = self.folder / "sluicegate.toml"
+        http = _HTTP_SETTINGS.format(url=self.bank.url)
+        settings.write_text(
+            settings.read_text().replace('\ntype = "http"\n', http)
+            + _SETTINGS.format(port=self.mail.port, user=SMTP_USER, step_seconds=step_seconds)
+        )
 
     def environment(self, service):
         values = self.kafka.env(service) | dotenv_values(self.folder / f"keys/{service}.env")
@@ -188,7 +199,7 @@ async def running_cluster(kafka, postgres, folder, scripted=True, step_seconds=1
     cluster = Cluster(kafka, postgres.create_database(), folder, scripted)
     await kafka.clear()
     async with AsyncExitStack() as stack:
-        for server in (cluster.identity, cluster.mail, cluster.model, cluster.traces):
+        for server in (cluster.identity, cluster.mail, cluster.bank, cluster.model, cluster.traces):
             await stack.enter_async_context(server)
         cluster._configure(step_seconds)
         try:

@@ -15,10 +15,11 @@ async def shared_cluster(kafka, postgres, tmp_path_factory, request):
 
 @pytest.fixture
 def cluster(shared_cluster):
-    """The module's cluster, with the model and mail servers as new."""
+    """The module's cluster, with the model, mail and payment servers as new."""
     model, mail = shared_cluster.model, shared_cluster.mail
     model.on_extract, model.on_draft = quote_everything, reply_from_facts
     mail.hold = None
+    shared_cluster.bank.clear()
     for recorded in (model.requests, mail.received, mail.faults):
         recorded.clear()
     return shared_cluster

@@ -10,7 +10,15 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from sluicegate_contracts import Attachment, Claim, Lease, Order, Outcome, SourceDocument
+from sluicegate_contracts import (
+    Attachment,
+    Claim,
+    HttpRequest,
+    Lease,
+    Order,
+    Outcome,
+    SourceDocument,
+)
 from sluicegate_contracts._topics import topic_for
 from sluicegate_contracts._wire import KeyRing
 from sluicegate_executor import service
@@ -27,6 +35,7 @@ from tests.executor.playing_broker import (
     until,
 )
 from tests.support.mail_server import DROP, MailServer
+from tests.support.payment_server import PaymentServer
 
 
 class WatchedTransport(MemoryTransport):
@@ -349,3 +358,13 @@ async def test_guarantee_10_no_content_in_the_executors_logs_or_spans(broker, sp
     assert [each.status for each in broker.outcomes] == ["done", "failed", "unknown", "unknown"]
     assert caplog.text.count("lease ended") == len(spans.get_finished_spans()) == 4
     assert "marker" not in caplog.text + "".join(s.to_json() for s in spans.get_finished_spans())
+
+
+async def test_guarantee_8_a_replayed_http_lease_is_sent_once(broker):
+    async with PaymentServer() as bank, serve(broker.bus):
+        request = HttpRequest(method="POST", url=f"{bank.url}/payouts", max_response_bytes=100)
+        lease, action = await broker.lease(await broker.order(), request=request)
+        assert (await broker.outcome(action)).http_status == 200
+        await broker.send(lease)
+        await broker.complete()
+    assert [each.path for each in bank.requests] == ["/payouts"]

@@ -20,7 +20,8 @@ HEADERS = ["Content-Type", "Date", "From", "MIME-Version", "Message-ID", "Subjec
 
 async def delivered(**changes) -> ReceivedMail:
     async with MailServer("none") as server:
-        outcome = await smtp.send(leased(mail(smtp_server(server), **changes)))
+        request = mail(smtp_server(server), **changes)
+        outcome = await smtp.send(leased(request), request)
     assert outcome.status == "done"
     [received] = server.received
     return received

@@ -12,9 +12,9 @@ from tests.support.mail_server import DROP, MailServer
 LOGIN = {"username": "mailer", "password": "pässword"}
 
 
-async def send(server, timeout_seconds=10.0, **settings):
-    action = leased(mail(smtp_server(server, **settings)), timeout_seconds=timeout_seconds)
-    return await smtp.send(action)
+async def send(server, timeout_seconds=10.0, cc=(), **settings):
+    action = leased(mail(smtp_server(server, **settings), cc=cc), timeout_seconds=timeout_seconds)
+    return await smtp.send(action, action.request)
 
 
 def verdict(outcome):
@@ -62,7 +62,7 @@ async def test_guarantee_8_the_outcome_is_true(point, fault, expected, recorded)
     assert verdict(outcome) == expected
     assert (len(server.received), server.connections) == (recorded, 1)
     if fault[0] in "45" and point != "QUIT":
-        assert outcome.receipt == fault
+        assert outcome.receipt.endswith(fault)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,35 @@ async def test_a_reply_is_made_fit_for_the_receipt():
     async with MailServer("none") as server:
         server.faults["RCPT"] = "550-No\x1b[2J\r\n550 " + "x" * 900
         outcome = await send(server)
-    assert outcome.receipt.startswith("550 No [2J xxx")
+    assert "ana@customer.example: 550 No [2J xxx" in outcome.receipt
+
+
+async def test_copies_are_in_the_envelope_once_and_in_the_header():
+    cc = (*(f"{'x' * 60}{n}@shop.example" for n in range(19)), "ana@customer.example")
+    async with MailServer("none") as server:
+        assert (await send(server, cc=cc)).status == "done"
+    [received] = server.received
+    assert received.recipients == ["ana@customer.example", *cc[:-1]]
+    assert tuple(each.addr_spec for each in received.message["Cc"].addresses) == cc
+
+
+@pytest.mark.parametrize(
+    ("faults", "named", "retryable"),
+    [
+        ({"bo": "550 No such user"}, "bo@shop.example", False),
+        ({"cy": "450 Greylisted"}, "cy@shop.example", True),
+        ({"bo": "450 Later", "cy": "550 No"}, "bo@shop.example, cy@shop.example", False),
+        ({"bo": "550 No such user", "cy": DROP}, "bo@shop.example", False),
+        ({"bo": "421 Shutting down"}, "bo@shop.example", True),
+    ],
+)
+async def test_a_mail_goes_to_all_of_its_recipients_or_to_none(faults, named, retryable):
+    async with MailServer("none") as server:
+        server.faults = {f"RCPT {name}@shop.example": reply for name, reply in faults.items()}
+        outcome = await send(server, cc=("bo@shop.example", "cy@shop.example"))
+    assert verdict(outcome) == ("failed", "recipient_refused", retryable)
+    assert outcome.receipt.startswith(f"Sent to nobody, since the server refused {named}: ")
+    assert server.received == []
 
 
 async def test_a_cancelled_send_closes_its_connection():

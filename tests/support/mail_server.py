@@ -48,6 +48,7 @@ class MailServer:
     there, or to DROP. The points are "EHLO", "MAIL", "RCPT", "DATA", "MESSAGE" and "QUIT":
 
         server.faults["RCPT"] = "550 No such user"
+        server.faults["RCPT bo@shop.example"] = "450 Greylisted"    # for one recipient only
         server.faults["MAIL"] = "451 Try again later"
         server.faults["MESSAGE"] = DROP     # the message is recorded, and never acknowledged
         server.hold = asyncio.Event()       # it is recorded, and acknowledged once this is set
@@ -101,6 +102,9 @@ class MailServer:
     def open_connections(self) -> int:
         return sum(dialogue.transport is not None for dialogue in self._dialogues)
 
+    def fault_at(self, point: str, address: str = "") -> str | None:
+        return self.faults.get(f"{point} {address}") or self.faults.get(point)
+
     def _accept(self) -> "_Dialogue":
         self.connections += 1
         dialogue = _Dialogue(
@@ -131,7 +135,7 @@ class MailServer:
             return "530 Authentication required"
         if not raw.isascii():
             return "554 8-bit data is not accepted"
-        reply = self.faults.get("MESSAGE", f"250 Queued as {len(self.received) + 1}")
+        reply = self.fault_at("MESSAGE") or f"250 Queued as {len(self.received) + 1}"
         if not reply.startswith(("4", "5")):
             user = session.auth_data if session.authenticated else None
             encrypted = smtp.transport.get_extra_info("ssl_object") is not None
@@ -145,7 +149,8 @@ class MailServer:
 
 def _with_fault(command: str):
     async def answer(self: "_Dialogue", argument: str | None) -> None:
-        if fault := self.event_handler.faults.get(command):
+        address = (argument or "").partition("<")[2].partition(">")[0]
+        if fault := self.event_handler.fault_at(command, address):
             await self.push(fault)
         else:
             await getattr(SMTP, f"smtp_{command}")(self, argument)
