@@ -19,6 +19,7 @@ from sluicegate_infra.settings import SetupError
 from sluicegate_infra.transport import MemoryTransport
 from sluicegate_models.model import Model
 
+from ._http_sink import http_sink
 from ._sink import mail_sink
 from ._workspace import Workspace
 
@@ -54,13 +55,16 @@ async def embedded(
     async with AsyncExitStack() as stack:
         stack.enter_context(_alone_in(workspace))
         listener = stack.enter_context(broker.listen("127.0.0.1", port))
-        sink = await stack.enter_async_context(mail_sink(workspace.outbox))
+        sinks = Sinks(
+            await stack.enter_async_context(mail_sink(workspace.outbox)),
+            await stack.enter_async_context(http_sink(workspace.outbox, workspace.lookups)),
+        )
         # The broker is first in and last out, so that it records what the workers finish on
         # their way out.
         await stack.enter_async_context(
             broker.serve(
                 Bus(transport, keys),
-                config.load(workspace.folder, Sinks(sink, "")),
+                config.load(workspace.folder, sinks),
                 database or workspace.data / "sluicegate.db",
                 workspace.ledger_key(),
                 authenticator,

@@ -4,29 +4,22 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 
 from aiosmtpd.smtp import SMTP, Envelope, Session
 
 from sluicegate_contracts import SmtpServer
 
+from ._outbox import write
+
 
 class _Writer:
     def __init__(self, outbox: Path) -> None:
         self._outbox = outbox
 
-    def _write(self, content: bytes) -> str:
-        name = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{secrets.token_hex(2)}.eml"
-        self._outbox.mkdir(mode=0o700, exist_ok=True)
-        # Renamed into place, so that whoever watches the folder never reads half a mail.
-        partial = self._outbox / f".{name}.part"
-        partial.write_bytes(content)
-        partial.rename(self._outbox / name)
-        return name
-
     async def handle_DATA(self, _server: SMTP, _session: Session, envelope: Envelope) -> str:
-        name = await asyncio.to_thread(self._write, envelope.original_content or b"")
+        ending, content = f"{secrets.token_hex(2)}.eml", envelope.original_content or b""
+        name = await asyncio.to_thread(write, self._outbox, ending, content)
         return f"250 Saved as outbox/{name}"
 
 

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from sluicegate_broker.connectors import Connector
 from sluicegate_models.model import Stage
 from sluicegate_models.settings import read_endpoint
 
@@ -23,6 +24,13 @@ def _model(stage: Stage) -> str:
     return "the default engine, on this machine"
 
 
+def _server(connector: Connector) -> str | None:
+    spec = connector.spec
+    if spec.type == "http":
+        return spec.url and f"to {urlsplit(spec.url).netloc}"
+    return spec.host and f"through {spec.host} port {spec.port}"
+
+
 def up(folder: Path, port: int) -> None:
     workspace = Workspace(Path(os.path.abspath(folder)))
     out = Terminal()
@@ -30,12 +38,11 @@ def up(folder: Path, port: int) -> None:
     def announce(url: str) -> None:
         out.line(f"Sluicegate is ready at {url}", "bold green")
         out.field("mode", "embedded: it binds to loopback, and has no process isolation")
-        for connector in configuration(workspace).connectors.values():
-            spec = connector.spec
-            if spec.host is None:
-                out.field("mail", f"not sent, but written to {workspace.outbox}")
+        for name, connector in configuration(workspace).connectors.items():
+            if server := _server(connector):
+                out.field(name, f"really sent, {server}", "yellow")
             else:
-                out.field("mail", f"really sent, through {spec.host} port {spec.port}", "yellow")
+                out.field(name, f"not sent, but written to {workspace.outbox}")
         out.field("extractor", _model("extractor"))
         out.field("drafter", _model("drafter"))
         if url != DEFAULT_URL:

@@ -23,6 +23,10 @@ class Workspace:
         return self.folder / "outbox"
 
     @property
+    def lookups(self) -> Path:
+        return self.folder / "lookups"
+
+    @property
     def data(self) -> Path:
         return self.folder / "data"
 
@@ -48,7 +52,7 @@ class Workspace:
             for folder in private:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             for path, content in contents.items():
-                path.parent.mkdir(exist_ok=True)
+                path.parent.mkdir(parents=True, exist_ok=True)
                 path.touch(mode=0o600 if path.parent == self.keys else 0o666)
                 path.write_bytes(content)
         except OSError as error:

@@ -17,6 +17,7 @@ SECRET = "planted-secret"
 SENDER = 'sender = "support@example.com"'
 HOST = f'{SENDER}\nhost = "smtp.example.com"\n'
 LOGIN = f'{HOST}username = "u"\n'
+OPEN = '"smtp"\naccounts = ["*"]'
 ROLES = 'roles = ["agent"]'
 BODY = 'body = { source = "text" }'
 SUBJECT = 'subject = { type = "line", audience = "record" }'
@@ -74,7 +75,7 @@ def test_defaults_are_closed_and_the_limits_are_the_designed_ones(folder):
             'subject = { type = "money", one_of = ["a"] }',
             "subject: each of `one_of`",
         ),
-        (MAIN, 'accounts = ["*"]', 'accounts = "acme"', "connectors.mail.accounts: must be a list"),
+        (MAIN, OPEN, '"smtp"\naccounts = "acme"', "connectors.mail.accounts: must be a list"),
         (MAIN, SENDER, "", "connectors.mail.sender: "),
         (MAIN, SENDER, 'sender = "A <a@example.com>"', "mail.sender: must be one plain address"),
         (MAIN, SENDER, f'{HOST}tls = "none"', "connectors.mail: tls"),
@@ -90,7 +91,7 @@ def test_defaults_are_closed_and_the_limits_are_the_designed_ones(folder):
         (SUPPORT, ROLES, "roles = []", "roles: "),
         (SUPPORT, ROLES, 'audiences = ["everyone"]', "audiences.0: must be public, record, staff"),
         (SUPPORT, ROLES, 'origin = ["approved"]', "origin: "),
-        (SUPPORT, 'record = "ticket"', 'record = "claim"', "record: "),
+        (SUPPORT, 'record = "ticket"', 'record = "order"', "record: "),
         (SUPPORT, '["subject"]', '["title"]', "visible_fields: "),
         (SUPPORT, 'destinations = ["to"]', "", "tools.send_reply: a tool names either"),
         (SUPPORT, 'reply = "body"', 'audience = "staff"', "tools.send_reply: a tool names either"),
@@ -154,7 +155,7 @@ def test_a_workflows_name_is_its_files(folder):
     [
         (MAIN, SENDER, 'sender = "other@example.com"', True),
         (MAIN, SENDER, HOST, True),
-        (MAIN, '["*"]', '["other"]', True),
+        (MAIN, OPEN, '"smtp"\naccounts = ["other"]', True),
         (SUPPORT, '["*"]', '["other"]', True),
         (SUPPORT, '"always"', '"by_policy"', True),
         (SUPPORT, "Send a", "Write a", False),
@@ -173,7 +174,7 @@ def test_a_new_password_voids_nothing_and_is_never_printed(folder, monkeypatch):
     monkeypatch.setenv("SLUICEGATE_SMTP_PASSWORD", "old")
     before = revision(folder)
     monkeypatch.setenv("SLUICEGATE_SMTP_PASSWORD", SECRET)
-    loaded = config.load(folder)
+    loaded = config.load(folder, SINK)
     assert (revision(folder), loaded.connectors["mail"].server.password) == (before, SECRET)
     assert SECRET not in repr(loaded)
     monkeypatch.setenv("SLUICEGATE_SMTP_PASSWORD", f"{SECRET}\n")

@@ -16,6 +16,8 @@ from tests.servers.process import free_ports
 from tests.support.api import Api
 
 SECRET = "planted-secret"
+# Nothing connects to it.
+URL = 'url = "http://127.0.0.1:1"'
 
 
 class Site:
@@ -28,6 +30,7 @@ class Site:
         for path in folder.rglob("*.toml"):
             self.edit(path, '["*"]', '["acme"]')
         self.edit("sluicegate.toml", '# host = "smtp.example.com"', 'host = "127.0.0.1"')
+        self.edit("sluicegate.toml", 'type = "http"', f'type = "http"\n{URL}')
         (self.port,) = free_ports(1)
 
     def edit(self, file, old, new):
@@ -91,11 +94,15 @@ async def test_a_port_in_use_is_named(site):
 
 
 @pytest.mark.parametrize(
-    ("file", "named"),
-    [("sluicegate.toml", "connector mail"), ("workflows/answer.toml", "workflow answer")],
+    ("file", "before", "named"),
+    [
+        ("sluicegate.toml", '"smtp"\naccounts = ', "connector mail"),
+        ("sluicegate.toml", "operator_accounts = ", "operator_accounts"),
+        ("workflows/answer.toml", "accounts = ", "workflow answer"),
+    ],
 )
-async def test_every_account_is_accepted_only_if_told(site, file, named):
-    site.edit(file, '["acme"]', '["acme", "*"]')
+async def test_every_account_is_accepted_only_if_told(site, file, before, named):
+    site.edit(file, f'{before}["acme"]', f'{before}["acme", "*"]')
     assert f"Open to every account: {named}." in await site.refusal()
     site.set(ALLOW_EVERY_ACCOUNT="true")
     assert "cannot open the database" in await site.refusal()
@@ -104,6 +111,11 @@ async def test_every_account_is_accepted_only_if_told(site, file, named):
 async def test_a_connector_needs_a_host(site):
     site.edit("sluicegate.toml", 'host = "127.0.0.1"', "")
     assert "connectors.mail: `host` is not set" in await site.refusal()
+
+
+async def test_a_connector_needs_a_url(site):
+    site.edit("sluicegate.toml", URL, "")
+    assert "connectors.payments: `url` is not set" in await site.refusal()
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,16 @@
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 from sluicegate_contracts import SmtpServer
 
+from .http import HttpConnector, HttpSpec
 from .mail import MailConnector, SmtpSpec
 from .sending import CredentialUnavailable, Sending, Unsendable
+from .typed import by_type
 
 __all__ = [
     "Connector",
@@ -21,8 +24,8 @@ __all__ = [
     "keeping_credentials",
 ]
 
-ConnectorSpec = SmtpSpec
-Connector = MailConnector
+ConnectorSpec = Annotated[SmtpSpec | HttpSpec, by_type(SmtpSpec, HttpSpec)]
+Connector = MailConnector | HttpConnector
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,13 @@ class Sinks:
     """Where embedded mode sends for a connector that names no server."""
 
     mail: SmtpServer
-    http_url: str
+    http_url: str = field(repr=False)
 
 
 def build(spec: ConnectorSpec, folder: Path, sinks: Sinks | None) -> Connector:
     """Raises ValueError if a server, a certificate or a secret is missing."""
+    if isinstance(spec, HttpSpec):
+        return spec.connector(folder, sinks.http_url if sinks else None)
     return MailConnector(spec, spec.server(folder, sinks.mail if sinks else None))
 
 

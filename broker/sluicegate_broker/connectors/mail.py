@@ -123,6 +123,8 @@ class MailConnector:
     @staticmethod
     def check_tool(tool: Tool) -> None:
         """Raise ValueError unless every argument of the tool has its place in a mail."""
+        if tool.request or tool.lookup:
+            raise ValueError("a mail tool has no `request`, and cannot be a `lookup`")
         if tool.destinations != ("to",):
             raise ValueError('a mail tool has `destinations = ["to"]`')
         for name, argument in tool.arguments.items():

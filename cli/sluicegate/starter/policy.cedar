@@ -1,5 +1,6 @@
 // Who may approve an action, and what may run unreviewed. What is not permitted here is refused,
-// and nothing here can undo the broker's own checks. No rule permits "run_unreviewed" yet.
+// a `forbid` beats every `permit`, and nothing here can undo the broker's own checks. People are
+// shown the @id of a rule that forbids something. After a change, run `sluicegate check`.
 
 @id("reviewers-approve")
 permit (principal, action == Action::"approve", resource)
@@ -8,3 +9,25 @@ when { principal.roles.contains("reviewer") };
 @id("requesters-approve-their-own-support-replies")
 permit (principal, action == Action::"approve", resource)
 when { context.workflow == "support" && context.own_request };
+
+@id("you-requested-or-edited-it")
+forbid (principal, action == Action::"approve", resource)
+when { context.workflow == "claims" && (context.own_request || context.own_edit) };
+
+// The broker has already made sure that the payee and the amount are the record's.
+@id("payouts-run-unreviewed")
+permit (principal, action == Action::"run_unreviewed", resource)
+when { context.workflow == "claims" && context.tool == "pay_claim" };
+
+@id("claim-is-not-open")
+forbid (principal, action == Action::"run_unreviewed", resource)
+when { context.workflow == "claims" && resource.status != "open" };
+
+@id("fraud-review-is-not-clear")
+forbid (principal, action == Action::"run_unreviewed", resource)
+when { context.workflow == "claims" && resource.fraud_review != "clear" };
+
+// `total` is this payout with all earlier ones on the claim.
+@id("payout-is-over-500")
+forbid (principal, action == Action::"run_unreviewed", resource)
+when { context.tool == "pay_claim" && context.total.greaterThan(decimal("500.00")) };

@@ -1,0 +1,110 @@
+"""Fills a request's templates, and encodes each value for its place."""
+
+import json
+from collections.abc import Iterator, Mapping
+from urllib.parse import quote, urlencode
+
+from pydantic import JsonValue
+
+from ..core import money
+from ..core.values import checked
+from .sending import Sending, Unsendable
+from .servers import climbs
+from .templates import ACTION, KEY, Placeholder, parse
+
+
+class _Number(str):
+    """Digits that JSON gets without quotes, and that are never a float."""
+
+
+# None is an optional argument that was left out.
+_Filled = str | tuple[str, ...] | None
+
+
+class Encoder:
+    """For a tool that `check_endpoint` has passed. Each method may raise Unsendable."""
+
+    def __init__(self, sending: Sending) -> None:
+        self._tool = sending.tool
+        self._values = {**sending.arguments, KEY: sending.key, ACTION: sending.action_id}
+
+    def path(self, template: str) -> str:
+        return "".join(p if isinstance(p, str) else self._segment(p) for p in parse(template))
+
+    def pairs(self, templates: Mapping[str, JsonValue]) -> str:
+        """A query or a form. A list repeats its name."""
+        return urlencode(list(self._pairs(templates)), quote_via=quote)
+
+    def headers(self, templates: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        for name, value in self._pairs(templates):
+            if not (value.isascii() and value.isprintable()):
+                raise Unsendable(f"The header {name} can hold only printable ASCII.")
+            yield name, value
+
+    def json(self, template: JsonValue) -> str:
+        if isinstance(template, dict):
+            kept = ((k, v) for k, v in template.items() if not self._is_left_out(v))
+            return "{" + ",".join(f"{_json(k)}:{self.json(v)}" for k, v in kept) + "}"
+        if isinstance(template, list):
+            return "[" + ",".join(map(self.json, template)) + "]"
+        return _json(self._fill(template)) if isinstance(template, str) else json.dumps(template)
+
+    def _is_left_out(self, template: JsonValue) -> bool:
+        return isinstance(template, str) and self._fill(template) is None
+
+    def _pairs(self, templates: Mapping[str, JsonValue]) -> Iterator[tuple[str, str]]:
+        for name, template in templates.items():
+            value = self._fill(template) if isinstance(template, str) else json.dumps(template)
+            for each in (value,) if isinstance(value, str) else value or ():
+                yield name, each
+
+    def _segment(self, placeholder: Placeholder) -> str:
+        value = self._text(placeholder)
+        # Also between slashes, since some proxies decode %2F before they resolve a path.
+        if not value or climbs(value):
+            raise Unsendable(
+                f'The argument {placeholder.name} is empty or has a "." or ".." step, '
+                "so it cannot stand in a path."
+            )
+        return quote(value, safe="")
+
+    def _fill(self, template: str) -> _Filled:
+        match parse(template):
+            case [Placeholder() as whole]:
+                return self._value(whole)
+            case parts:
+                return "".join(p if isinstance(p, str) else self._text(p) for p in parts)
+
+    def _text(self, placeholder: Placeholder) -> str:
+        if not isinstance(value := self._value(placeholder), str):
+            raise Unsendable(f"The argument {placeholder.name} must be one value.")
+        return value
+
+    def _value(self, placeholder: Placeholder) -> _Filled:
+        value = self._values.get(placeholder.name)
+        if value is None or not placeholder.form:
+            return value
+        if isinstance(value, tuple):
+            return tuple(self._number(placeholder, each) for each in value)
+        return self._number(placeholder, value)
+
+    def _number(self, placeholder: Placeholder, amount: str) -> _Number:
+        try:
+            # It goes into JSON unquoted, so nothing rests on an earlier check.
+            checked("money", amount)
+        except ValueError as error:
+            raise Unsendable(f"The argument {placeholder.name} {error}.") from None
+        if placeholder.form == "number":
+            return _Number(amount)
+        exact = money.exact(amount, self._text(Placeholder(self._tool.currency or "")))
+        if exact is None:
+            raise Unsendable(
+                f"The argument {placeholder.name} has more decimals than its currency."
+            )
+        return _Number(int(exact.replace(".", "")))
+
+
+def _json(value: _Filled) -> str:
+    if isinstance(value, tuple):
+        return "[" + ",".join(map(_json, value)) + "]"
+    return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)

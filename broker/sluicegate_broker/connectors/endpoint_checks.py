@@ -1,0 +1,137 @@
+"""What an HTTP tool must be like, so that a mistake shows at start and not at a payment."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from pydantic import JsonValue
+
+from ..core.base import quoted
+from ..core.endpoint import Endpoint, StatusCheck
+from ..core.workflow import Tool
+from .headers import check_name, folded
+from .servers import is_plain_path
+from .templates import ACTION, KEY, Placeholder, body_of, names_in, names_outside_the_body, parse
+
+# A request holds 64, and the connector adds two.
+_MAX_HEADERS = 62
+
+
+@contextmanager
+def _at(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"request.{key}: {error}") from None
+
+
+def check_endpoint(tool: Tool, reserved_headers: frozenset[str]) -> None:
+    """Raise ValueError unless each argument has a place, and each place a safe encoding."""
+    if (endpoint := tool.request) is None:
+        raise ValueError("a tool of an http connector needs a `request`")
+    for name, argument in tool.arguments.items():
+        if argument.type == "document":
+            raise ValueError(f"arguments.{name}: only a mail can carry a document")
+    if tool.lookup and endpoint.method not in ("GET", "POST"):
+        raise ValueError("request.method: a lookup is a GET or a POST")
+    with _at("path"):
+        _check_path(tool, endpoint.path)
+    with _at("query"):
+        _check_values(tool, dict(endpoint.query))
+    with _at("headers"):
+        _check_headers(tool, endpoint.headers, reserved_headers)
+    with _at("body"):
+        _check_body(tool, endpoint)
+    sent = names_outside_the_body(endpoint) | names_in(body_of(tool, endpoint))
+    if unused := tool.arguments.keys() - sent:
+        raise ValueError(f"request: the argument {min(unused)} goes nowhere")
+    if endpoint.status:
+        with _at("status"):
+            _check_status(tool, endpoint.status, sent | ({KEY} if endpoint.idempotent else set()))
+
+
+def _check_template(tool: Tool, template: str, *, lists: bool, optional: bool) -> None:
+    """`lists` and `optional` say what this place takes from a placeholder that stands alone."""
+    parts = parse(template)
+    for part in (each for each in parts if isinstance(each, Placeholder)):
+        name, argument = part.name, tool.arguments.get(part.name)
+        if argument is None and name not in (KEY, ACTION):
+            raise ValueError(f"the placeholder {quoted(name)} is no argument, {KEY} or {ACTION}")
+        if part.form not in ("", "minor", "number"):
+            raise ValueError(f"{name}: the forms of a placeholder are :minor and :number")
+        if part.form and (argument is None or argument.type != "money"):
+            raise ValueError(f"{name}: only money has the form :{part.form}")
+        if part.form == "minor" and tool.currency is None:
+            raise ValueError(f"{name}: :minor needs one required argument of type currency")
+        alone = len(parts) == 1
+        if getattr(argument, "many", False) and not (lists and alone):
+            raise ValueError(f"{name} is a list, so it must be a whole value in a query or a body")
+        if not getattr(argument, "required", True) and not (optional and alone):
+            raise ValueError(
+                f"{name} is optional, so it must be a whole value in a query, a header or a body"
+            )
+
+
+def _check_path(tool: Tool, path: str) -> None:
+    _check_template(tool, path, lists=False, optional=False)
+    # Not a hex digit, so that no value can complete a percent sign.
+    shape = "".join(part if isinstance(part, str) else "x" for part in parse(path))
+    if not shape.startswith("/") or not is_plain_path(shape):
+        raise ValueError(
+            'must start with /, be percent-encoded, and have no query, fragment, "." or ".."'
+        )
+
+
+def _check_values(tool: Tool, value: JsonValue) -> None:
+    if isinstance(value, str):
+        _check_template(tool, value, lists=True, optional=True)
+    elif isinstance(value, list):
+        for each in value:
+            _check_values(tool, each)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            if "{" in key:
+                raise ValueError(f"{quoted(key)}: a name cannot hold a placeholder")
+            _check_values(tool, each)
+
+
+def _check_headers(tool: Tool, headers: Mapping[str, str], reserved: frozenset[str]) -> None:
+    if len(headers) > _MAX_HEADERS:
+        raise ValueError(f"there are over {_MAX_HEADERS}")
+    if len(set(map(folded, headers))) < len(headers):
+        raise ValueError("a header is named twice")
+    for name, template in headers.items():
+        if folded(check_name(name)) in reserved:
+            raise ValueError(f"the header {name} is for the credential or the idempotency key")
+        if not (template.isascii() and template.isprintable()):
+            raise ValueError(f"{name} must be printable ASCII")
+        _check_template(tool, template, lists=False, optional=True)
+        if folded(name) == "content-type" and names_in(template):
+            raise ValueError(f"{name} cannot hold a placeholder")
+
+
+def _check_body(tool: Tool, endpoint: Endpoint) -> None:
+    if (body := endpoint.body) is None:
+        return
+    if endpoint.method == "GET":
+        raise ValueError("a GET has no body")
+    if endpoint.encoding == "form" and any(isinstance(v, dict | list) for v in body.values()):
+        raise ValueError('a form is flat; write a name such as "metadata[claim]"')
+    try:
+        json.dumps(body, allow_nan=False)
+    except ValueError:
+        raise ValueError("JSON has no nan or inf") from None
+    _check_values(tool, body)
+
+
+def _check_status(tool: Tool, status: StatusCheck, sent: set[str]) -> None:
+    if tool.lookup:
+        raise ValueError("a lookup changes nothing, so it has no status check")
+    _check_path(tool, status.path)
+    _check_values(tool, dict(status.query))
+    asked = names_in(status.path, *status.query.values()) & {KEY, ACTION}
+    if not asked:
+        raise ValueError(f"it must identify the action, by {{{KEY}}} or {{{ACTION}}}")
+    # The endpoint would deny all knowledge of an action that did take effect.
+    if unknown := asked - sent:
+        raise ValueError(f"it asks by {{{min(unknown)}}}, which the request does not send")

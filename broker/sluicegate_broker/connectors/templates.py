@@ -1,0 +1,63 @@
+"""Placeholders in a tool's request. Only the operator's text is ever read as a template."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from string import Formatter
+
+from pydantic import JsonValue
+
+from ..core.base import quoted
+from ..core.endpoint import Endpoint
+from ..core.workflow import Tool
+
+KEY, ACTION = "_key", "_action"
+
+
+@dataclass(frozen=True)
+class Placeholder:
+    name: str
+    # "minor" or "number", for money.
+    form: str = ""
+
+
+def parse(template: str) -> list[str | Placeholder]:
+    """Raises ValueError."""
+    parts: list[str | Placeholder] = []
+    try:
+        for text, name, form, conversion in Formatter().parse(template):
+            if conversion:
+                raise ValueError
+            if text:
+                parts.append(text)
+            if name is not None:
+                parts.append(Placeholder(name, form or ""))
+    except ValueError:
+        raise ValueError(
+            f"{quoted(template)}: a placeholder is {{NAME}}, and a plain brace is written twice"
+        ) from None
+    return parts
+
+
+def templates_in(value: JsonValue) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from templates_in(each)
+
+
+def names_in(*values: JsonValue) -> set[str]:
+    parts = (part for template in templates_in(list(values)) for part in parse(template))
+    return {part.name for part in parts if isinstance(part, Placeholder)}
+
+
+def names_outside_the_body(endpoint: Endpoint) -> set[str]:
+    return names_in(endpoint.path, *endpoint.query.values(), *endpoint.headers.values())
+
+
+def body_of(tool: Tool, endpoint: Endpoint) -> dict[str, JsonValue] | None:
+    """The body's template, written or implied."""
+    if endpoint.body is not None or endpoint.method in ("GET", "DELETE"):
+        return endpoint.body
+    placed = names_outside_the_body(endpoint)
+    return {name: f"{{{name}}}" for name in tool.arguments if name not in placed}
