@@ -5,11 +5,20 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
-from sluicegate_contracts import DraftRequest, DraftResult, ExtractRequest, ExtractResult, ModelInfo
+from sluicegate_contracts import (
+    DraftRequest,
+    DraftResult,
+    ExtractRequest,
+    ExtractResult,
+    FactSpan,
+    ModelInfo,
+)
 
 from .. import spans
+from .amounts import amount_lines, is_a_case
+from .drafting import compose
 from .questions import inquiry
-from .reply import compose
+from .reading import from_the_top, wants_it_whole
 
 _PROVIDER = "sluicegate"
 _FUSED, _LEXICAL, _COMPOSER = "builtin-bm25-minilm", "builtin-bm25", "builtin-quotes"
@@ -23,6 +32,7 @@ _NO_QUESTION = (
     "No question or topic was found in the instruction, the record or the customer's message. "
     "The default engine only looks answers up; set SLUICEGATE_MODEL_URL for other work."
 )
+_ONLY_THE_START = "What was looked up is too long to quote whole. Ask a question to search it all."
 
 
 class BuiltinModel:
@@ -41,12 +51,32 @@ class BuiltinModel:
     async def extract(self, request: ExtractRequest) -> ExtractResult:
         spans.record_model(_PROVIDER, _FUSED)
         run = asyncio.get_running_loop().run_in_executor
+        case = await run(self._threads, is_a_case, request)
+        lines = await run(self._threads, amount_lines, request) if case else []
+        room = max(1, request.max_facts - len(lines))
+        if await run(self._threads, wants_it_whole, request):
+            # A lookup's result must not displace approved wording, any more than an upload does.
+            approved = tuple(each for each in request.passages if each.origin == "approved")
+            facts, info = await self._answer(request.model_copy(update={"passages": approved}))
+            top, whole = await run(self._threads, from_the_top, request, room - len(facts))
+            facts += top
+            notice = _NO_ENCODER if info.name == _LEXICAL else None
+            info = ModelInfo(name=info.name, notice=notice if whole else _ONLY_THE_START)
+        else:
+            facts, info = await self._answer(request)
+        if case and info.notice == _NO_QUESTION:
+            info = ModelInfo(name=info.name)
+        facts += [line for line in lines if not any(_holds(fact, line) for fact in facts)]
+        kept = tuple(facts[: request.max_facts])
+        return ExtractResult(step_id=request.step_id, facts=kept, model=info)
+
+    async def _answer(self, request: ExtractRequest) -> tuple[list[FactSpan], ModelInfo]:
+        run = asyncio.get_running_loop().run_in_executor
         if all(each.from_customer or each.never_reproduce for each in request.passages):
-            return ExtractResult(step_id=request.step_id, facts=(), model=ModelInfo(name=_IDLE))
+            return [], ModelInfo(name=_IDLE)
         asked = await run(self._threads, inquiry, request)
         if not asked.questions and not asked.fallbacks:
-            info = ModelInfo(name=_IDLE, notice=_NO_QUESTION)
-            return ExtractResult(step_id=request.step_id, facts=(), model=info)
+            return [], ModelInfo(name=_IDLE, notice=_NO_QUESTION)
 
         # Imported here because a drafter has no use for NumPy or the encoder.
         from .minilm import shared_encoder
@@ -55,10 +85,14 @@ class BuiltinModel:
         encoder = await shared_encoder()
         facts = await run(self._threads, select, request, asked, encoder)
         info = ModelInfo(name=_FUSED) if encoder else ModelInfo(name=_LEXICAL, notice=_NO_ENCODER)
-        return ExtractResult(step_id=request.step_id, facts=tuple(facts), model=info)
+        return facts, info
 
     async def draft(self, request: DraftRequest) -> DraftResult:
         spans.record_model(_PROVIDER, _COMPOSER)
         text, proposals = compose(request)
         info = ModelInfo(name=_COMPOSER)
         return DraftResult(step_id=request.step_id, text=text, proposals=proposals, model=info)
+
+
+def _holds(fact: FactSpan, line: FactSpan) -> bool:
+    return fact.handle == line.handle and fact.start <= line.start and line.end <= fact.end

@@ -75,10 +75,10 @@ def inquiry(request: ExtractRequest) -> Inquiry:
     fields = list(dict.fromkeys(fields + _field(subject_line)))
     message = _sentences(body)
 
-    topics = [s for s in fields + message if _names_a_topic(s) and not _asks(s)]
+    topics = [s for s in fields + message if _names_a_topic(s) and not asks(s)]
     background = " ".join(topics)[:_BACKGROUND_CHARS]
-    asked = [part for s in orders + message + fields if _asks(s) for part in _questions(s)]
-    told = [_without_the_job(s) for s in orders if not _asks(s) and _names_a_topic(s)]
+    asked = [part for s in orders + message + fields if asks(s) for part in _questions(s)]
+    told = [_without_the_job(s) for s in orders if not asks(s) and _names_a_topic(s)]
     # The one word left of "Reply to Dana" or "Explain refunds" may or may not be the topic.
     told = [t if len(_content(t)) > 1 else f"{background} {t}".strip() for t in told]
 
@@ -96,10 +96,14 @@ def without_the_message(request: ExtractRequest) -> Inquiry:
     return asked if asked.questions else Inquiry((), (), asked.background)
 
 
+def asks(sentence: str) -> bool:
+    return is_question(sentence) or _ASKS.search(sentence) is not None
+
+
 def subject(request: DraftRequest) -> str:
     """A short line that says what was asked."""
     orders, fields = _orders(request), _fields(request)
-    asked = [part for s in orders + fields if _asks(s) for part in _questions(s)]
+    asked = [part for s in orders + fields if asks(s) for part in _questions(s)]
     told = [_without_the_job(_ABOUT.split(s, 1)[-1]) for s in orders if _names_a_topic(s)]
     for topic in asked + told:
         words = " ".join(_NOT_A_TOPIC.sub("", topic).split()).strip(" .,;:!")
@@ -152,10 +156,6 @@ def _names_a_topic(sentence: str) -> bool:
         r"(?i:hi|hello|hey|dear|thanks|thank you),?(?: \w+){0,2}[,.!]?", sentence
     )
     return not greeting and any(not term.isdigit() for term in _content(sentence) - _VAGUE)
-
-
-def _asks(sentence: str) -> bool:
-    return is_question(sentence) or _ASKS.search(sentence) is not None
 
 
 def _questions(sentence: str) -> list[str]:

@@ -1,15 +1,14 @@
-"""Composes a draft out of quotes. It adds no claim of its own."""
+"""Composes a reply out of quotes. It adds no claim of its own."""
 
 import json
 import re
+from collections.abc import Collection
 
 from sluicegate_contracts import DraftRequest, OfferedTool
 from sluicegate_contracts._messages import MAX_DRAFT_CHARS, MAX_PROPOSAL_CHARS
 
 from ..sentences import is_record
 from .questions import subject
-
-NO_ANSWER = "The documents hold no answer to this."
 
 GREETING = "Hello,\n\nThank you for getting in touch."
 CLOSING = "If anything is unclear, just reply to this message.\n\nKind regards"
@@ -21,27 +20,28 @@ _BOLD = re.compile(r"\*\*(\S(?:[^*]*\S)?)\*\*")
 _ITEM = re.compile(r"\s*(?:[-*+\u2022|]|\(?\w{1,2}[.)]\s|Step \d)")
 
 
-def compose(request: DraftRequest) -> tuple[str, tuple[str, ...]]:
-    """The cited text, and a proposal of the reply tool if one can be filled."""
+def quotable(request: DraftRequest) -> dict[str, int]:
+    """The quotes that fit a draft, each with the number to cite it by."""
     quotes: dict[str, int] = {}
     spent = 0
     for number, fact in enumerate(request.facts, 1):
         quote = _plain(fact.quote)
         if fact.from_customer or fact.canary or not quote or quote in quotes:
             continue
-        spent += len(_json(quote))
+        spent += len(as_json(quote))
         if spent > _BUDGET:
             break
         quotes[quote] = number
-    if not quotes:
-        return NO_ANSWER, ()
+    return quotes
 
-    text = "\n\n".join(f"{quote} [{number}]" for quote, number in quotes.items())
+
+def reply(request: DraftRequest, quotes: Collection[str]) -> list[str]:
+    """A proposal of the reply tool, if there is something to say and one can be filled."""
     body = "\n\n".join([GREETING, *quotes, CLOSING])
-    for tool in request.tools:
+    for tool in request.tools if quotes else ():
         if arguments := _arguments(tool, body, subject(request)):
-            return text, (_json({"name": tool.name, "arguments": arguments}),)
-    return text, ()
+            return [as_json({"name": tool.name, "arguments": arguments})]
+    return []
 
 
 def _arguments(tool: OfferedTool, body: str, line: str) -> dict[str, str] | None:
@@ -52,7 +52,7 @@ def _arguments(tool: OfferedTool, body: str, line: str) -> dict[str, str] | None
     return {each.name: line for each in required} | {tool.reply: body}
 
 
-def _json(value: object) -> str:
+def as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sluicegate_contracts import DraftRequest, ExtractRequest, ShownPassage
 
 from ..sentences import pieces
 from ..settings import Endpoint
-from . import failures, prompts
+from . import failures, prompts, schemas
 from .prompts import Channels, Prompt
 
 MOST_CALLS = 8
@@ -40,9 +40,11 @@ def batches(
 ) -> Batches:
     """Spread the passages over as few calls as hold them, the customer's message first."""
     mode = endpoint.spotlighting
-    if _fits(endpoint, prompts.for_extract(request, passages, most, mode)):
+    whole = prompts.for_extract(request, passages, most, mode)
+    if _fits(endpoint, whole):
         return Batches([passages])
-    room = _room(endpoint, prompts.for_extract(request, (), most, mode))
+    # The rules depend on the passages, so no call has more of them than the whole.
+    room = _room(endpoint, replace(whole, evidence=whole.evidence | {"passages": []}))
 
     def cost(passage: ShownPassage) -> int:
         return estimate(prompts.as_json(prompts.passage(passage, mode))) + 2
@@ -100,19 +102,24 @@ def _text(channels: Channels) -> str:
     return "\n".join((channels.policy, channels.evidence, channels.instruction))
 
 
+def _at_most(prompt: Prompt) -> str:
+    text = _text(prompt.channels(_COSTLIEST_MARKER))
+    return "\n".join((text, *schemas.descriptions(prompt.shape.schema)))
+
+
 def _for_the_prompt(endpoint: Endpoint) -> int:
     return endpoint.context - endpoint.answer_tokens - _FRAME
 
 
 def _fits(endpoint: Endpoint, prompt: Prompt) -> bool:
-    text, allowed = _text(prompt.channels(_COSTLIEST_MARKER)), _for_the_prompt(endpoint)
+    text, allowed = _at_most(prompt), _for_the_prompt(endpoint)
     # No token is shorter than a byte, so most prompts need no count.
     return len(text.encode()) <= allowed or estimate(text) <= allowed
 
 
 def _room(endpoint: Endpoint, bare: Prompt) -> int:
     """The tokens that a prompt with no passages or facts leaves for them."""
-    fixed, allowed = estimate(_text(bare.channels(_COSTLIEST_MARKER))), _for_the_prompt(endpoint)
+    fixed, allowed = estimate(_at_most(bare)), _for_the_prompt(endpoint)
     if allowed - fixed < _LEAST_ROOM:
         raise failures.no_room(endpoint, fixed, allowed)
     return allowed - fixed

@@ -26,6 +26,10 @@ it is shown. Copy each quote exactly, best first, at most {facts} quotes of at m
 characters. If no passage helps, give an empty list.
 Answer with JSON alone: {{"facts": [{{"passage": "<its handle>", "quote": "<exact words>"}}]}}"""
 
+_LOOKED_UP = """\
+Passages marked looked_up were fetched for this instruction. If it only asks to read or summarize \
+them, quote their main sentences."""
+
 _DRAFT = """\
 You draft answers. You get the evidence as JSON, and then an instruction.
 In "text", answer from the facts alone, and cite the fact numbered n as [n]. If the facts hold no \
@@ -45,6 +49,21 @@ fact. Write money as a decimal string.
 Tools: {tools}
 Answer with JSON alone: \
 {{"text": "...", "proposals": [{{"name": "<tool>", "arguments": {{...}}}}]}}"""
+
+_LOOKUPS = """\
+A tool marked "lookup" only reads. If you need one, propose lookups first and alone: you will be \
+asked again, with their results among the facts."""
+
+_MADE = """\
+The evidence's "lookups" have been made: never repeat one. The facts with a lookup's "source" are \
+its result. One with no source gave nothing."""
+
+_EQUALS = """\
+An argument with "equals" may take the value of the field so named, and then needs no fact."""
+
+_MONEY = """\
+Copy money from a field or fact as a plain decimal, such as "1234.50": no currency, no grouping. \
+If an amount can be read in two ways, as 1.234 can, do not guess: say so in "text"."""
 
 _REPLY = """\
 To reply, propose {tool} once. Its "{argument}" is the message that the customer will read: a \
@@ -92,7 +111,9 @@ def as_json(evidence: Json) -> str:
 
 
 def passage(shown: ShownPassage, mode: Spotlighting) -> Json:
-    labels = shown.model_dump(exclude={"never_reproduce"})
+    labels = shown.model_dump(exclude={"never_reproduce", "looked_up"})
+    if shown.looked_up:
+        labels["looked_up"] = True
     return labels | {"text": spotlighting.mark(mode, shown.text)}
 
 
@@ -106,6 +127,8 @@ def for_extract(
 ) -> Prompt:
     """Asks for at most `most` quotes, and shows only these of the request's passages."""
     task = _EXTRACT.format(facts=most, chars=request.max_fact_chars)
+    if any(each.looked_up for each in passages):
+        task += f"\n{_LOOKED_UP}"
     policy = f"{task}\n{_ALWAYS.format(canary=request.canary)}"
     evidence = {
         "fields": _fields(request.fields, mode),
@@ -121,15 +144,30 @@ def for_draft(request: DraftRequest, numbers: Sequence[int], mode: Spotlighting)
         rules.append(_CONFIDENTIAL)
     menu = json.dumps([_on_the_menu(tool) for tool in request.tools], ensure_ascii=False)
     rules.append(_WITH_TOOLS.format(tools=menu) if request.tools else _WITHOUT_TOOLS)
+    rules += _as_needed(request)
     rules += [_REPLY.format(tool=t.name, argument=t.reply) for t in request.tools if t.reply]
     rules.append(_ALWAYS.format(canary=request.canary))
-    evidence = {
+    evidence: Json = {
         "fields": _fields(request.fields, mode),
         "choices": _choices(request.tools, mode),
         "facts": [fact(n, request.facts[n - 1], mode) for n in numbers],
     }
+    if request.lookups:
+        evidence["lookups"] = [each.model_dump(exclude_none=True) for each in request.lookups]
     shape = schemas.of_draft(request.tools, request.max_proposals)
     return Prompt("\n".join(rules), evidence, request.instruction, shape, mode)
+
+
+def _as_needed(request: DraftRequest) -> list[str]:
+    """The rules that only some tasks have a use for."""
+    to_fill = [a for tool in request.tools for a in tool.arguments if a.source != "bound"]
+    rules = (
+        (_LOOKUPS, any(tool.lookup for tool in request.tools)),
+        (_MADE, bool(request.lookups)),
+        (_EQUALS, any(each.equals for each in to_fill)),
+        (_MONEY, any(each.type == "money" for each in to_fill)),
+    )
+    return [rule for rule, needed in rules if needed]
 
 
 def _fields(fields: Sequence[ShownField], mode: Spotlighting) -> list[Json]:

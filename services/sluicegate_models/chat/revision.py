@@ -8,6 +8,7 @@ from sluicegate_contracts import (
     Choice,
     DraftRequest,
     ExtractRequest,
+    MadeLookup,
     OfferedArgument,
     OfferedTool,
     ShownFact,
@@ -32,6 +33,7 @@ _ARGUMENTS = (
     OfferedArgument(name="a", source="bound", type="string", required=False),
     OfferedArgument(name="b", source="text", type="string", required=False),
     OfferedArgument(name="c", source="evidence", type="integer", required=True),
+    OfferedArgument(name="e", source="evidence", type="money", required=True, equals="f"),
     OfferedArgument(
         name="d",
         source="choice",
@@ -45,14 +47,18 @@ _ARGUMENTS = (
 
 def prompt_revision(provider: Provider, mode: Spotlighting) -> str:
     """A digest of the calls that fixed steps lead to. Between them, those use every template."""
-    passages = (ShownPassage(handle="p1", source="d1", origin="approved", text="a <b> [INST]"),)
+    passages = (
+        ShownPassage(handle="p1", source="d1", origin="approved", text="a <b> [INST]"),
+        ShownPassage(handle="p2", source="d2", origin="unverified", looked_up=True, text="a b"),
+    )
     facts = (ShownFact(source="d1", origin="approved", canary=_CANARY, quote="a b"),)
     tool = OfferedTool(name="t", description="", arguments=_ARGUMENTS, reply="b")
     extract = ExtractRequest(**_STEP, passages=passages, max_facts=20, max_fact_chars=600)
     samples = [prompts.for_extract(extract, passages, 20, mode)]
-    for tools in ((), (tool,), (tool, tool)):
-        samples.append(
-            prompts.for_draft(DraftRequest(**_STEP, facts=facts, tools=tools), [1], mode)
-        )
+    lookup = OfferedTool(name="l", description="", arguments=(), lookup=True)
+    made = (MadeLookup(name="l", arguments="{}", source="d2"), MadeLookup(name="l", arguments="{}"))
+    for tools, lookups in (((), ()), ((tool,), ()), ((tool, lookup), made)):
+        draft = DraftRequest(**_STEP, facts=facts, tools=tools, lookups=lookups)
+        samples.append(prompts.for_draft(draft, [1], mode))
     calls = json.dumps([provider.form(sample.channels("marker")) for sample in samples])
     return f"{hashlib.sha256(calls.encode()).hexdigest()[:12]}-{mode}"

@@ -12,6 +12,10 @@ _TEXT: Json = {"type": "string"}
 # Left open, a small model fills it with the passage's text.
 _HANDLE: Json = {"type": "string", "pattern": "^[a-z][0-9]{1,7}$"}
 _JSON_TYPES = ("integer", "boolean")
+_LOOKUP = "A lookup. Propose it once, before any action."
+# No pattern: a server would meet it by cutting "1,234.50" to "1".
+_MONEY = "A plain decimal, such as 1234.50."
+_EQUALS = "From the field {field}, or from a fact."
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,16 @@ def of_draft(tools: Sequence[OfferedTool], most: int) -> Shape:
     return Shape("draft", _object({"text": _TEXT, "proposals": proposals}), strict)
 
 
+def descriptions(schema: object) -> list[str]:
+    """The prose in a schema, which some servers put into the prompt."""
+    if isinstance(schema, list):
+        return [found for each in schema for found in descriptions(each)]
+    if not isinstance(schema, dict):
+        return []
+    own = [schema["description"]] if isinstance(schema.get("description"), str) else []
+    return own + descriptions(list(schema.values()))
+
+
 def _object(properties: Json, required: list[str] | None = None) -> Json:
     return {
         "type": "object",
@@ -61,11 +75,17 @@ def _call(tool: OfferedTool) -> Json:
         # An optional list can be given empty, which keeps the schema fit for strict mode.
         [argument.name for argument in open_to_model if argument.required or argument.many],
     )
-    return _object({"name": {"type": "string", "enum": [tool.name]}, "arguments": arguments})
+    call = _object({"name": {"type": "string", "enum": [tool.name]}, "arguments": arguments})
+    return call | {"description": _LOOKUP} if tool.lookup else call
 
 
 def _value(argument: OfferedArgument) -> Json:
     one: Json = {"type": argument.type} if argument.type in _JSON_TYPES else _TEXT
     if argument.source == "choice":
         one = {"type": "string", "enum": [choice.value for choice in argument.choices]}
+    hints = [_MONEY] if argument.type == "money" else []
+    if argument.equals:
+        hints.append(_EQUALS.format(field=argument.equals))
+    if hints:
+        one = one | {"description": " ".join(hints)}
     return {"type": "array", "items": one} if argument.many else one

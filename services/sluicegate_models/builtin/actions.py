@@ -1,0 +1,105 @@
+"""Picks the side effects that the instruction asks for. No fact is read here."""
+
+import re
+from dataclasses import dataclass
+
+from sluicegate_contracts import DraftRequest, OfferedTool
+
+from ..words import terms
+from .amounts import NUMBER, plain, value
+from .menu import picks, to_fill, uses_noun, verb
+from .orders import Order, Orders
+from .reply import as_json
+
+_HANDLES = ("process", "handle", "settle")
+# One can also review a text or check a date, so these count only when said of the case.
+_WEIGHS = ("assess", "review", "decide", "check", "evaluate")
+_THE_CASE = re.compile(r"^(?:|it|this|this one|what to do)(?: now| please)?$|\bcase\b")
+_ASIDE = re.compile(r"\b(?:if|unless|against|using|that|(?:how|wh[a-z]+)\b(?! to))\b.*")
+_TURNS_DOWN = re.compile(r"\b(?:cancel|decline|deny|escalate|hold|refuse|reject|withhold)\b")
+_DO_NOTHING = re.compile(r"\b(?:act|actions?|anything|money|funds|paid|pay\w*)\b")
+_SIGN = r"[$\u20ac\u00a3\u00a5]|\b(?:eur|euros?|usd|dollars?|gbp|pounds?|chf|francs?)\b"
+_A_SUM = re.compile(
+    rf"(?:^|\b(?:only|out|up to|sum of|amount of) |(?:{_SIGN}) ?)({NUMBER})|({NUMBER}) ?(?:{_SIGN})"
+    r"|\b([0-9]{1,14}\.[0-9]{2})\b"
+)
+
+
+@dataclass(frozen=True)
+class Action:
+    """What the draft says of a tool that was asked for, and its proposal if it could be filled."""
+
+    sentence: str
+    proposal: str | None = None
+
+
+def actions(request: DraftRequest, told: Orders) -> list[Action]:
+    tools = [tool for tool in request.tools if not tool.lookup and not tool.reply]
+    verbs = {verb(tool) for tool in tools}
+    by_verb = [order for order in told.given if order.verb in verbs]
+    asked = {tool.name: (tool, o) for o in by_verb if (tool := _meant(o, tools, request))}
+    paying = [t for t in tools if any(each.type == "money" for each in t.arguments)]
+    # "Review and deny it" says how the case is to be handled.
+    steered = by_verb or any(_TURNS_DOWN.search(f"{o.verb} {o.rest}") for o in told.given)
+    if len(paying) == 1 and not steered and not _DO_NOTHING.search(told.refused):
+        general = (order for order in told.given if _is_general(order, paying[0], request))
+        asked = {tool.name: (tool, order) for order in general for tool in paying}
+    refused = terms(told.refused)
+    return [
+        _fill(tool, order, request, told)
+        for tool, order in asked.values()
+        if set(terms(f"{verb(tool)} {order.verb}")).isdisjoint(refused)
+        and not _is_one_of_several(tool, verbs, told)
+    ]
+
+
+def _meant(order: Order, tools: list[OfferedTool], request: DraftRequest) -> OfferedTool | None:
+    """Where tools share a verb, the noun decides."""
+    alike = [tool for tool in request.tools if verb(tool) == order.verb]
+    if alike[1:]:
+        alike = [tool for tool in alike if uses_noun(order.rest, tool.name)]
+    return alike[0] if len(alike) == 1 and alike[0] in tools else None
+
+
+def _is_one_of_several(tool: OfferedTool, verbs: set[str], told: Orders) -> bool:
+    """Whether a judgement is left to be made, as in "Approve or deny it"."""
+    either = any(re.search(r"\b(?:or|otherwise|else)\b", f"{o.verb} {o.rest}") for o in told.given)
+    words = {word for order in told.given for word in (order.verb, *order.rest.split())}
+    return either and not words.isdisjoint(verbs - {verb(tool)})
+
+
+def _is_general(order: Order, tool: OfferedTool, request: DraftRequest) -> bool:
+    if order.verb not in _HANDLES + _WEIGHS:
+        return False
+    about = _ASIDE.sub("", order.rest).strip()
+    parts = [each.name for each in request.fields] + [t.name for t in request.tools if t.lookup]
+    # "Check the claim's status" is about one part of the case.
+    if any(uses_noun(about, part) and not uses_noun(part, tool.name) for part in parts):
+        return False
+    if order.verb in _HANDLES or uses_noun(about, tool.name):
+        return True
+    return _THE_CASE.search(about or order.rest) is not None
+
+
+def _fill(tool: OfferedTool, order: Order, request: DraftRequest, told: Orders) -> Action:
+    fields = {each.name: each for each in request.fields}
+    arguments: dict[str, object] = {}
+    said = [tool.name]
+    for each in to_fill(tool):
+        chosen = picks(each, request.instruction, told.refused)
+        if field := fields.get(each.equals or ""):
+            source = f"the record's {field.name.replace('_', ' ')}"
+            sums = {value("".join(found)) for found in _A_SUM.findall(order.rest)}
+            if each.type == "money" and sums and sums != {plain(field.value)}:
+                return Action(f"Not proposed: {tool.name}. The sum asked for is not {source}.")
+            arguments[each.name] = field.value
+            said.append(f"{each.name} {field.value}, from {source}")
+        elif len(chosen) == 1 and each.type != "document":
+            arguments[each.name] = chosen if each.many else chosen[0]
+            said.append(f"{each.name} {chosen[0]}")
+        else:
+            return Action(
+                f"Not proposed: {tool.name}. The default engine cannot fill in its {each.name}."
+            )
+    proposal = as_json({"name": tool.name, "arguments": arguments})
+    return Action(f"Proposed: {', '.join(said)}.", proposal)

@@ -1,0 +1,69 @@
+"""Finds the lines that a person would check a payment against."""
+
+import re
+from collections.abc import Collection, Sequence
+from decimal import Decimal
+
+from sluicegate_contracts import ExtractRequest, FactSpan, ShownField
+
+from ..sentences import pieces, split
+from .orders import orders
+
+_MOST_LINES = 4
+_DECIMAL = re.compile(r"[0-9]{1,14}(?:\.[0-9]{1,4})?")
+_CURRENCY = re.compile(r"[A-Z]{3}")
+NUMBER = r"[0-9]{1,14}(?:[.,'\u2019\u00a0\u202f][0-9]{1,4}){0,5}"
+_STATED = re.compile(rf"(?<![0-9/-]){NUMBER}(?![0-9/-])")
+_TOTAL = re.compile(r"\b(?:totals?|(?:amount|balance) (?:due|payable))\b", re.IGNORECASE)
+_REPLIES = re.compile(r"answer|draft|reply|respond|write")
+_NO_DEED = re.compile(
+    r"describe|e?mail|explain|find|give|list|read|show|summari[sz]e|tell"
+    r"|keep|be|use|do|don|hi|hello|thanks?|please"
+)
+
+
+def plain(text: str) -> Decimal | None:
+    return Decimal(text) if _DECIMAL.fullmatch(text) else None
+
+
+def on_record(fields: Sequence[ShownField]) -> set[Decimal]:
+    """A field comes without its type, so this goes by the look of it."""
+    typed = [each.value for each in fields if each.origin == "approved"]
+    priced = any(map(_CURRENCY.fullmatch, typed))
+    return {Decimal(v) for v in typed if _DECIMAL.fullmatch(v) and (priced or "." in v)}
+
+
+def is_a_case(request: ExtractRequest) -> bool:
+    """Whether a record with an amount is to be acted on. The extractor sees no tools to tell by."""
+    if not on_record(request.fields):
+        return False
+    verbs = [order.verb for order in orders(request.instruction).given]
+    return not any(map(_REPLIES.fullmatch, verbs)) and not all(map(_NO_DEED.fullmatch, verbs))
+
+
+def value(written: str) -> Decimal:
+    """Good enough to pick a line by. No proposal takes an amount from here."""
+    cents = re.search(r"[.,]([0-9]{1,2})$", written)
+    whole = re.sub(r"[^0-9]", "", written[: cents.start()] if cents else written)
+    return Decimal(f"{whole}.{cents[1] if cents else 0}")
+
+
+def bearing(line: str, amounts: Collection[Decimal]) -> int:
+    """Above zero for a line that states one of the amounts, and higher for a total."""
+    stated = set(map(value, _STATED.findall(line)))
+    return 2 * bool(stated and _TOTAL.search(line)) + (not stated.isdisjoint(amounts))
+
+
+def amount_lines(request: ExtractRequest) -> list[FactSpan]:
+    """In the documents' order. Of many totals the last are kept, since those sum up the others."""
+    amounts = on_record(request.fields)
+    lines = [
+        (weight, FactSpan(handle=passage.handle, start=start, end=end))
+        for passage in request.passages
+        if passage.origin != "approved" and not (passage.from_customer or passage.never_reproduce)
+        for sentence in split(passage.text)
+        for start, end in pieces(passage.text, sentence.start, sentence.end, request.max_fact_chars)
+        if (weight := bearing(passage.text[start:end], amounts))
+    ]
+    best = sorted(range(len(lines)), key=lambda at: lines[at][0])[-_MOST_LINES:]
+    return [lines[at][1] for at in sorted(best)]
