@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-.PHONY: demo test quick live lint schemas pins
+.PHONY: demo test quick live chaos lint schemas pins
 
 demo: $(INSTALLED)
 	@$(BIN)/sluicegate demo
@@ -22,6 +22,11 @@ quick: $(INSTALLED)
 live: $(INSTALLED)
 	@$(BIN)/python -m tests.live.ollama
 	$(BIN)/pytest -s --timeout 1200 tests/live/support_job.py
+
+# SEED=N picks other jobs and other kills.
+chaos: $(INSTALLED)
+	@$(BIN)/python -m tests.servers.programs
+	$(BIN)/pytest -s --timeout 3600 tests/chaos/full_run.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

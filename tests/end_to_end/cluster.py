@@ -68,10 +68,14 @@ class Process:
     def alive(self):
         return self._process.poll() is None
 
+    @property
+    def said_ready(self):
+        return f"sluicegate.{self.service} ready" in self.log.read_text()
+
     async def ready(self):
         def said_ready():
             assert self.alive, f"the {self.service} ended:\n{self.log.read_text()}"
-            return f"sluicegate.{self.service} ready" in self.log.read_text()
+            return self.said_ready
 
         await eventually(said_ready, 120)
 
@@ -104,7 +108,7 @@ class Cluster:
         self.scripted = scripted
         (self.port,) = free_ports(1)
 
-    def _configure(self, step_seconds):
+    def configure(self, step_seconds):
         Workspace(self.folder).create()
         (self.folder / "smtp-ca.pem").write_text(self.mail.ca_pem)
         for path in self.folder.rglob("*.toml"):
@@ -131,12 +135,13 @@ class Cluster:
             values |= self.model.environment | {"SLUICEGATE_MODEL_KEY": f"{MARKER}-model-key"}
         return values
 
+    def launch(self, service, **variables):
+        log = self.folder / f"{service}-{len(self.processes)}.log"
+        self.processes.append(Process(service, self.environment(service) | variables, log))
+        return self.processes[-1]
+
     async def start(self, *services, **variables):
-        started = []
-        for service in services:
-            log = self.folder / f"{service}-{len(self.processes)}.log"
-            started.append(Process(service, self.environment(service) | variables, log))
-            self.processes.append(started[-1])
+        started = [self.launch(service, **variables) for service in services]
         for process in started:
             await process.ready()
         return started
@@ -194,19 +199,26 @@ async def held_reply(api, **upload):
 
 
 @asynccontextmanager
-async def running_cluster(kafka, postgres, folder, scripted=True, step_seconds=120):
-    """`scripted` points the extractor and the drafter at `cluster.model`."""
-    cluster = Cluster(kafka, postgres.create_database(), folder, scripted)
-    await kafka.clear()
+async def prepared(cluster, step_seconds):
+    """Empty topics, the servers around the cluster, and its configuration. No process is left."""
+    await cluster.kafka.clear()
     async with AsyncExitStack() as stack:
         for server in (cluster.identity, cluster.mail, cluster.bank, cluster.model, cluster.traces):
             await stack.enter_async_context(server)
-        cluster._configure(step_seconds)
+        cluster.configure(step_seconds)
         try:
-            await cluster.start(*SERVICES)
-            yield cluster
-            await cluster.stop(*SERVICES)
+            yield
         finally:
             for process in cluster.running(*SERVICES):
                 process.kill()
-    await kafka.clear()
+    await cluster.kafka.clear()
+
+
+@asynccontextmanager
+async def running_cluster(kafka, postgres, folder, scripted=True, step_seconds=120):
+    """`scripted` points the extractor and the drafter at `cluster.model`."""
+    cluster = Cluster(kafka, postgres.create_database(), folder, scripted)
+    async with prepared(cluster, step_seconds):
+        await cluster.start(*SERVICES)
+        yield cluster
+        await cluster.stop(*SERVICES)

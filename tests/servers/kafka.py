@@ -7,7 +7,7 @@ import tempfile
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
-from aiokafka import AIOKafkaClient, AIOKafkaConsumer, TopicPartition, errors
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
 from aiokafka.protocol.admin import (
     CreateAclsRequest,
     CreateTopicsRequest,
@@ -172,6 +172,9 @@ class Kafka:
     def stop(self) -> None:
         self._process.stop(gently=signal.SIGTERM)
 
+    def kill(self) -> None:
+        self._process.stop()
+
     async def read_all(self, topic_name: str) -> list[Frame]:
         """Every record that the topic holds now, by partition and offset."""
         partitions = [TopicPartition(topic_name, partition) for partition in PARTITIONS]
@@ -221,6 +224,18 @@ class Kafka:
                 return not any(codes)
 
             await eventually(groups_are_rewound)
+
+    async def replay(self) -> int:
+        """Produce every record of every topic again, and say how many. Consumers may run."""
+        count = 0
+        async with AIOKafkaProducer(**self.client("admin"), acks="all") as producer:
+            for topic in TOPICS:
+                acks = [
+                    await producer.send(f.topic, f.body, f.key, f.partition, headers=[*f.headers])
+                    for f in await self.read_all(topic.name)
+                ]
+                count += len(await asyncio.gather(*acks))
+        return count
 
     async def lag(self) -> dict[str, int]:
         """For each topic with a group, how many records lie past the committed offsets."""
@@ -304,4 +319,4 @@ def running_kafka():
             kafka.start()
             yield kafka
         finally:
-            kafka._process.stop()
+            kafka.kill()

@@ -76,6 +76,10 @@ class Postgres:
         """Shut down cleanly, cutting every open connection."""
         self._process.stop(gently=signal.SIGINT)
 
+    def kill(self) -> None:
+        """End it with no checkpoint, so that the next start has to recover."""
+        self._process.stop()
+
     def _url(self, user, password, database):
         return f"postgresql://{user}:{password}@127.0.0.1:{self.port}/{database}"
 
@@ -104,4 +108,4 @@ def running_postgres():
             postgres.start()
             yield postgres
         finally:
-            postgres._process.stop()
+            postgres.kill()

@@ -4,7 +4,8 @@ import asyncio
 import email
 import email.policy
 import ssl
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from email.message import EmailMessage
 from functools import cached_property
 from typing import Literal, Self
@@ -25,6 +26,7 @@ class ReceivedMail:
     raw: bytes
     user: str | None
     encrypted: bool
+    at: float = field(default_factory=time.monotonic)
 
     @cached_property
     def message(self) -> EmailMessage:

@@ -116,9 +116,9 @@ class PaymentServer:
             return web.json_response({"error": "unauthorized"}, status=401)
         fault = self.fault_for(request)
         if fault is None:
-            return self._serve(request)
+            return self.serve(request)
 
-        answer = self._serve(request) if fault.effect else None
+        answer = self.serve(request) if fault.effect else None
         if fault.hold is not None:
             await fault.hold.wait()
         if fault.status is not None:
@@ -131,7 +131,7 @@ class PaymentServer:
             incoming.transport.close()
         return web.Response()
 
-    def _serve(self, request: ReceivedRequest) -> web.Response:
+    def serve(self, request: ReceivedRequest) -> web.Response:
         if request.method == "GET":
             if request.path in self.pages:
                 return web.Response(text=self.pages[request.path])

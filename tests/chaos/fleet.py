@@ -1,0 +1,121 @@
+"""Two of every process, each started again whenever it ends, on the starter's configuration."""
+
+import asyncio
+import re
+
+from tests.chaos.model import ObedientModel
+from tests.chaos.receivers import TIMEOUT_SECONDS, UnreliableBank, UnreliableMailServer
+from tests.end_to_end.cluster import MARKER, SERVICES, Cluster
+from tests.servers.process import free_ports
+from tests.support.waiting import eventually
+
+# Tells the bank which action a request is of. The bank's answers do not depend on it.
+_NAMED = 'headers = { X-Action = "{_action}" }'
+_MORE_TOOLS = f"""
+[tools.order_inspection]
+description = "Order an inspection."
+connector = "claims"
+audience = "staff"
+arguments.claim = {{ source = "bound", value = "record._id" }}
+request = {{ method = "POST", path = "/inspections", {_NAMED} }}
+
+[tools.send_cheque]
+description = "Send a cheque."
+connector = "payments"
+destinations = ["payee"]
+
+[tools.send_cheque.arguments]
+claim = {{ source = "bound", value = "record._id" }}
+payee = {{ source = "bound", value = "record.payee_account" }}
+amount = {{ source = "bound", type = "money", value = "record.assessed_amount" }}
+currency = {{ source = "bound", type = "currency", value = "record.currency" }}
+
+[tools.send_cheque.request]
+method = "POST"
+path = "/cheques"
+{_NAMED}
+status = {{ path = "/cheques/{{_action}}", not_sent_on_404 = true }}
+"""
+
+
+def _edit(path, *changes):
+    text = path.read_text()
+    for pattern, replacement in changes:
+        text, count = re.subn(pattern, replacement, text)
+        assert count, f"{path.name} no longer holds {pattern}"
+    path.write_text(text)
+
+
+class Replica:
+    def __init__(self, cluster, service, number):
+        self.service = service
+        self.model_key = f"{MARKER}-{service}-{number}"
+        self.port = cluster.ports[number]
+        self.process = None
+        self.killed = False
+        self._cluster = cluster
+
+    def start(self):
+        variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": ""}
+        if self.service == "broker":
+            variables["SLUICEGATE_PORT"] = str(self.port)
+        if self.service in ("extractor", "drafter"):
+            variables["SLUICEGATE_MODEL_KEY"] = self.model_key
+        self.process, self.killed = self._cluster.launch(self.service, **variables), False
+
+    def kill(self):
+        self.killed = True
+        self.process.kill()
+
+    @property
+    def ready(self):
+        return self.process.alive and self.process.said_ready
+
+
+class Fleet(Cluster):
+    """`crashes` are the logs of processes that ended by themselves after they were ready."""
+
+    def __init__(self, kafka, postgres, folder, seed, jobs):
+        super().__init__(kafka, postgres.create_database(), folder, scripted=True)
+        self.postgres = postgres
+        self.model = ObedientModel(seed)
+        self.bank = UnreliableBank(self.bank.token, seed, jobs)
+        self.mail = UnreliableMailServer(self.mail.username, self.mail.password, seed, jobs)
+        self.ports = free_ports(2)
+        self.replicas = {(s, n): Replica(self, s, n) for s in SERVICES for n in (0, 1)}
+        self.crashes = []
+
+    def configure(self, step_seconds):
+        super().configure(step_seconds)
+        _edit(
+            self.folder / "sluicegate.toml",
+            (r"timeout_seconds = \d+", f"timeout_seconds = {TIMEOUT_SECONDS}"),
+            (r"lease_seconds = \d+", f"lease_seconds = {step_seconds // 2}"),
+            (r"\[delivery\]", "[delivery]\nretry_seconds = [0.5, 1, 2, 4]\nlookup_seconds = 600"),
+        )
+        _edit(
+            self.folder / "workflows/claims.toml",
+            (r'record = "claim"', r"\g<0>\nhidden_text = true"),
+            (r'"day", count = \d+, sum = "\d+"', '"day", count = 100000, sum = "1000000000"'),
+            (r'path = "/payouts"', rf"\g<0>\n{_NAMED}"),
+            (r"\Z", _MORE_TOOLS),
+        )
+
+    async def start_all(self):
+        for replica in self.replicas.values():
+            replica.start()
+        for replica in self.replicas.values():
+            await replica.process.ready()
+
+    async def all_ready(self):
+        await eventually(lambda: all(each.ready for each in self.replicas.values()), 180)
+
+    async def supervise(self):
+        """A process that starts while Kafka or PostgreSQL is down is meant to give up."""
+        while True:
+            await asyncio.sleep(0.2)
+            for replica in self.replicas.values():
+                if not replica.process.alive:
+                    if replica.process.said_ready and not replica.killed:
+                        self.crashes.append(replica.process.log)
+                    replica.start()

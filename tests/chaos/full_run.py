@@ -1,0 +1,20 @@
+"""What `make chaos` runs. See docs/chaos.md."""
+
+import os
+
+from tests.chaos.run import Run, Scale
+
+OUTAGES = ("kill PostgreSQL", "stop Kafka", "replay", "stop PostgreSQL", "kill Kafka")
+FULL = Scale(tasks=2_000, kills=112, outages=OUTAGES, step_seconds=20, patience=300)
+
+
+async def test_guarantee_8_holds_through_chaos(kafka, postgres, tmp_path):
+    run = Run(kafka, postgres, tmp_path, FULL, seed=int(os.environ.get("SEED", "1")))
+    print()
+    await run.perform()
+    print(run.summary)
+    assert (len(run.violations), len(run.troubles)) == (0, 0)
+    assert run.havoc.with_work_open >= 100
+    # `unknown` and `failed` can be true, but a system that sent nothing must not pass on them.
+    for target in ("/cheques", "/inspections", "mail"):
+        assert run.ends(target)["done"] > run.ends(target).total() / 2
