@@ -16,6 +16,7 @@ from . import config as configuration
 from .api.server import serve_http
 from .broker import Broker
 from .config import Config
+from .connectors import keeping_credentials
 from .flow.loops import run_flow
 from .identity.oidc import ProviderKeys, is_protected
 from .identity.tokens import Authenticator, ClaimNames
@@ -49,7 +50,11 @@ async def serve(
             async with store.transaction() as unit:
                 await work.resend_all(unit)
         broker = Broker(config, store, ledger_key)
-        async with run_flow(broker, bus), serve_http(broker, authenticator, listener):
+        async with (
+            keeping_credentials(config.connectors.values()),
+            run_flow(broker, bus),
+            serve_http(broker, authenticator, listener),
+        ):
             yield broker
 
 

@@ -115,8 +115,8 @@ def proposal(out: Terminal, item: Json) -> None:
 
 
 def outcome(out: Terminal, item: Json) -> None:
-    if item["approver"]:
-        out.field("approved by", item["approver"])
+    if item["approvers"]:
+        out.field("approved by", ", ".join(item["approvers"]))
     if item["cause"] and item["cause"]["code"] != "approved":
         out.field("outcome", item["cause"]["detail"])
     if item["state"] == "unknown":

@@ -193,7 +193,7 @@ async def test_only_a_reviewer_or_the_requester_reviews_a_reply(lone, ann):
     assert (await other.try_approve(action)).problem == (403, "not_permitted")
     assert (await reject(other, action)).problem == (403, "not_permitted")
     assert await lone.orders() == []
-    assert (await ann.try_approve(action)).body["approver"] == "ann"
+    assert (await ann.try_approve(action)).body["approvers"] == ["ann"]
 
 
 async def test_a_requester_may_withdraw_what_they_may_not_approve(lone, ann):

@@ -1,35 +1,48 @@
-"""GET /v1/actions, GET /v1/actions/{id}, and POST to its /approve and /reject."""
+"""GET /v1/actions, GET /v1/actions/{id}, and POST to its /approve, /reject, /edit and /settle."""
 
 import hmac
-from typing import Annotated
+import json
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Literal
 
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import Field, JsonValue
 
-from sluicegate_contracts._fields import Text
+from sluicegate_contracts._fields import Line, Name, Text
 
-from ..core.approval import EXPIRED, Action, ActionState
+from ..core.approval import EXPIRED, ActionState
 from ..core.base import Refusal, Value
-from ..core.policy import PolicyError
 from ..flow import actions as lifecycle
-from ..store import reads, work
+from ..flow.review import Review
+from ..store import reads
 from ..store.tables import actions
-from ..store.unit import Row, Unit
+from ..store.unit import Row, Unit, new_id
 from .bodies import json_object, validated
 from .call import Authenticated, Call, Paging, checked_id
 from .views import ActionView, Page
 
 router = APIRouter()
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Reason = Annotated[Text, Field(max_length=2_000)]
 
 
 class _Approval(Value):
     digest: Digest
 
 
+class _Edit(_Approval):
+    arguments: Annotated[dict[Name, JsonValue], Field(min_length=1, max_length=32)]
+
+
 class _Rejection(Value):
     digest: Digest | None = None
-    reason: Annotated[Text, Field(max_length=2_000)] = ""
+    reason: Reason = ""
+
+
+class _Settlement(Value):
+    outcome: Literal["done", "not_sent"]
+    reason: Annotated[Reason, Field(min_length=1)]
+    reference: Annotated[Line, Field(max_length=200)] | None = None
 
 
 class _ActionQuery(Paging):
@@ -42,9 +55,18 @@ async def _view(call: Call, unit: Unit, id_: str) -> ActionView:
     return ActionView.of(row, row, unit.now, await reads.since(unit, call.session, [row]))
 
 
+async def _open(call: Call, unit: Unit, id_: str) -> Review:
+    row = await reads.action(unit, call.session, checked_id(id_, "action"), lock=True)
+    return Review(call.broker, unit, call.session, row, lifecycle.load(row))
+
+
 def _check_reviewable(row: Row, digest: str | None, now: float) -> None:
     if row.state == "expired" or (row.state == "in_review" and now >= row.expires_at):
         raise Refusal("conflict", EXPIRED.code, EXPIRED.sentence)
+    if row.state == "superseded":
+        cause = json.loads(row.cause)
+        newer = f" The new version is {row.replaced_by}." if row.replaced_by else ""
+        raise Refusal("conflict", cause["code"], cause["detail"] + newer)
     if row.state != "in_review":
         raise Refusal("conflict", "not_in_review", f"The action is {row.state}, not in review.")
     if digest is not None and not hmac.compare_digest(digest, row.digest):
@@ -52,15 +74,22 @@ def _check_reviewable(row: Row, digest: str | None, now: float) -> None:
         raise Refusal("conflict", "digest_mismatch", detail)
 
 
-def _check_reviewer(call: Call, action: Action) -> None:
-    try:
-        permitted = action.ask(call.broker.config.policy, call.session)
-    except PolicyError:
-        detail = "A rule in policy.cedar could not be evaluated for this action."
-        raise Refusal("forbidden", "policy_error", detail) from None
-    if not permitted:
-        detail = "The policy does not let you review this action."
-        raise Refusal("forbidden", "not_permitted", detail)
+async def _if_it_stands(
+    call: Call, id_: str, asked: _Approval, makes: str, act: Callable[[Review], Awaitable[None]]
+) -> ActionView:
+    """Act on the very version that the caller saw. `makes` is the id of the action to return."""
+    async with call.transaction() as unit:
+        review = await _open(call, unit, id_)
+        why = await review.outdated() if review.row.state == "in_review" else None
+        if why is None:
+            if earlier := await call.repeat_of(unit, makes, asked.model_dump()):
+                return await _view(call, unit, earlier)
+            _check_reviewable(review.row, asked.digest, unit.now)
+            await act(review)
+            return await _view(call, unit, makes)
+        lifecycle.void(unit, review.row, why)
+    # Raised outside the transaction, so that the action stays void.
+    raise Refusal("conflict", why.code, why.sentence)
 
 
 @router.get("/v1/actions")
@@ -84,41 +113,37 @@ async def get_action(call: Authenticated, id_: str) -> ActionView:
 
 @router.post("/v1/actions/{id_}/approve")
 async def approve(call: Authenticated, id_: str) -> ActionView:
-    config, session = call.broker.config, call.session
     asked = validated(_Approval, await json_object(call.request))
-    async with call.transaction() as unit:
-        row = await reads.action(unit, session, checked_id(id_, "action"), lock=True)
-        action = lifecycle.load(row)
-        why = None
-        if row.state == "in_review":
-            versions = await work.record_versions(unit, [row])
-            why = lifecycle.check_present(config, row, action, unit.now, versions)
-        if why is None:
-            if not await call.repeat_of(unit, id_, asked.digest):
-                _check_reviewable(row, asked.digest, unit.now)
-                _check_reviewer(call, action)
-                approver = session.model_dump_json()
-                lifecycle.authorize(
-                    unit, row, "approved", "Approved.", call.actor, approver=approver
-                )
-            return await _view(call, unit, id_)
-        lifecycle.void(unit, row, why)
-    # Raised outside the transaction, so that the action stays void.
-    raise Refusal("conflict", why.code, why.sentence)
+    return await _if_it_stands(call, id_, asked, id_, Review.approve)
+
+
+@router.post("/v1/actions/{id_}/edit")
+async def edit(call: Authenticated, id_: str) -> ActionView:
+    asked, new = validated(_Edit, await json_object(call.request)), new_id("act")
+
+    async def act(review: Review) -> None:
+        task = await reads.task(review.unit, call.session, review.row.task_id)
+        await review.edit(task, new, asked.arguments)
+
+    return await _if_it_stands(call, id_, asked, new, act)
 
 
 @router.post("/v1/actions/{id_}/reject")
 async def reject(call: Authenticated, id_: str) -> ActionView:
-    session = call.session
     asked = validated(_Rejection, await json_object(call.request))
     async with call.transaction() as unit:
-        row = await reads.action(unit, session, checked_id(id_, "action"), lock=True)
-        if await call.repeat_of(unit, id_, asked.model_dump()):
-            return await _view(call, unit, id_)
-        _check_reviewable(row, asked.digest, unit.now)
-        action = lifecycle.load(row)
-        if action.grant.session.user != session.user:
-            _check_reviewer(call, action)
-        sentence = f"Rejected by {session.user}. {asked.reason}".strip()
-        lifecycle.move(unit, row, "rejected", "rejected", sentence, call.actor)
+        review = await _open(call, unit, id_)
+        if not await call.repeat_of(unit, id_, asked.model_dump()):
+            _check_reviewable(review.row, asked.digest, unit.now)
+            review.reject(asked.reason)
+        return await _view(call, unit, id_)
+
+
+@router.post("/v1/actions/{id_}/settle")
+async def settle(call: Authenticated, id_: str) -> ActionView:
+    asked = validated(_Settlement, await json_object(call.request))
+    async with call.transaction() as unit:
+        review = await _open(call, unit, id_)
+        if not await call.repeat_of(unit, id_, asked.model_dump()):
+            review.settle(asked.outcome == "done", asked.reason, asked.reference)
         return await _view(call, unit, id_)

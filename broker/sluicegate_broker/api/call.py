@@ -3,8 +3,8 @@
 import json
 import re
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
@@ -17,6 +17,7 @@ from sluicegate_contracts._fields import Id
 from ..broker import Broker
 from ..core.access import Session
 from ..core.base import Refusal, Value, not_found
+from ..store import controls
 from ..store.tables import idempotency_keys
 from ..store.unit import Unit
 from .bodies import validated
@@ -61,8 +62,23 @@ class Call:
         """A client that sends one gets its upload and its task into one trace."""
         return self.request.headers.get("traceparent")
 
-    def transaction(self) -> AbstractAsyncContextManager[Unit]:
-        return self.broker.store.transaction(self.session.account)
+    async def _refuse_if_revoked(self, unit: Unit) -> None:
+        if await controls.revoked(unit, self.session.account, [self.session.user]):
+            raise Refusal("forbidden", "user_revoked", "An admin has revoked your access.")
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Unit]:
+        async with self.broker.store.transaction(self.session.account) as unit:
+            await self._refuse_if_revoked(unit)
+            yield unit
+
+    @asynccontextmanager
+    async def as_operator(self) -> AsyncIterator[Unit]:
+        """The one exception: for what belongs to the whole deployment, and to no account."""
+        self.broker.config.require_operator(self.session)
+        async with self.broker.store.transaction() as unit:
+            await self._refuse_if_revoked(unit)
+            yield unit
 
     async def repeat_of(self, unit: Unit, subject: str, content: object) -> str | None:
         """What an earlier request with this Idempotency-Key made. Else, reserve the key."""

@@ -4,9 +4,11 @@ import re
 
 from fastapi import APIRouter
 
+from ..core.approval import RECORD_CHANGED
 from ..core.base import Refusal, quoted
 from ..core.records import Record, revise
-from ..store import reads
+from ..flow import actions
+from ..store import reads, work
 from ..store.tables import record_readers, records
 from ..store.unit import Unit
 from .bodies import json_object
@@ -40,6 +42,8 @@ async def _store(call: Call, unit: Unit, record: Record, is_new: bool) -> bool:
     else:
         await unit.execute(records.update().filter_by(**row).values(values))
         await unit.execute(record_readers.delete().filter_by(**row))
+        for pending in await work.lock_pending_on(unit, call.session.account, record.key):
+            actions.void(unit, pending, RECORD_CHANGED)
     for reader in record.readers:
         unit.insert(record_readers, **row, reader=reader)
     name = call.broker.pseudonym(call.session.account, record.key)

@@ -11,7 +11,7 @@ from fastapi import FastAPI
 
 from ..broker import Broker
 from ..identity.tokens import Authenticator
-from . import actions, alerts, documents, library, problems, records, tasks
+from . import actions, alerts, documents, library, pauses, problems, records, revocations, tasks
 from .gate import Gate
 
 _HEADERS = [("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")]
@@ -26,7 +26,7 @@ def _application(broker: Broker, authenticator: Authenticator) -> FastAPI:
     )
     app.state.gate = Gate(broker, authenticator)
     problems.install(app)
-    for module in (records, documents, library, tasks, actions, alerts):
+    for module in (records, documents, library, tasks, actions, alerts, pauses, revocations):
         app.include_router(module.router)
 
     @app.get("/healthz")

@@ -1,4 +1,4 @@
-"""POST /v1/tasks, GET /v1/tasks and GET /v1/tasks/{id}"""
+"""POST /v1/tasks, GET /v1/tasks, GET /v1/tasks/{id}, and POST to its /retry."""
 
 from fastapi import APIRouter
 from pydantic import StrictInt, StrictStr
@@ -6,10 +6,11 @@ from pydantic import StrictInt, StrictStr
 from sluicegate_contracts._fields import Name, Text
 from sluicegate_infra import telemetry
 
+from ..core.approval import RECORD_CHANGED
 from ..core.base import Refusal
 from ..core.exposure import Exposure
 from ..core.grant import Grant, Narrowing, check_may_start, freeze
-from ..store import reads
+from ..store import controls, reads, work
 from ..store.tables import tasks
 from ..store.unit import Unit, new_id
 from .bodies import json_object, validated
@@ -130,3 +131,28 @@ async def get_task(call: Authenticated, id_: str) -> TaskView:
     return await call.settled(
         checked_id(id_, "task"), lambda unit: _view(call, unit, id_), lambda t: t.state == "running"
     )
+
+
+@router.post("/v1/tasks/{id_}/retry", status_code=202)
+async def retry_task(call: Authenticated, id_: str) -> TaskView:
+    """It goes on under its frozen grant, and keeps the actions that it has."""
+    session = call.session
+    async with call.transaction() as unit:
+        row = await reads.task(unit, session, checked_id(id_, "task"), lock=True)
+        if row.requester != session.user:
+            session.require("admin")
+        if await call.repeat_of(unit, id_, None):
+            return await _view(call, unit, id_)
+        if row.state != "failed":
+            raise Refusal("conflict", "not_failed", f"The task is {row.state}, not failed.")
+        if await controls.revoked(unit, row.account, [row.requester]):
+            raise Refusal("conflict", "user_revoked", "Its requester is revoked.")
+        record = Grant.model_validate_json(row.frozen_grant).record
+        versions = await work.record_versions(unit, [row])
+        if record and record.version != versions[row.account, row.record]:
+            raise Refusal("conflict", RECORD_CHANGED.code, RECORD_CHANGED.sentence)
+        unit.update(tasks, id_, state="running", error=None)
+        unit.add_step("retrieve", row.account, id_, row.traceparent)
+        unit.record(row.account, "task.retried", id_, call.actor)
+        await unit.flush()
+        return await _view(call, unit, id_)

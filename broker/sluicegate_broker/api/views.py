@@ -10,7 +10,7 @@ from sluicegate_contracts import Suspicion, Thread
 from ..core.approval import EXPIRED, ActionState
 from ..core.arguments import Provenance
 from ..core.base import Value
-from ..core.decide import Decision
+from ..core.decision import Decision
 from ..core.exposure import Exposure
 from ..core.filter import Removal
 from ..core.grant import Grant
@@ -27,7 +27,7 @@ TaskState = Literal["running", "completed", "blocked", "failed"]
 _NOT_QUOTED = "[withheld: this document is never reproduced]"
 
 
-def _time(seconds: float) -> datetime:
+def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(round(seconds, 3), UTC)
 
 
@@ -193,8 +193,18 @@ class ActionView(Value):
     thread: Thread | None
     traced_to: tuple[str, ...]
     cause: Cause | None
-    approver: str | None
+    lookup: bool
+    version: int
+    replaces: str | None
+    replaced_by: str | None
+    editors: list[str]
+    approvers: list[str]
+    approvals_needed: int
+    paused: bool
+    attempts: int
+    idempotency_key: str | None
     message_id: str | None
+    reference: str | None
     created_at: datetime
     expires_at: datetime
 
@@ -209,6 +219,8 @@ class ActionView(Value):
         shown = _shown(action.exposure, since)
         stale = since.latest_message.get(task.home, 0) > task.last_document
         marks = MARKS.validate_json(row.marks)
+        held = decision.verdict == "review"
+        request = action.tool.request if decision.verdict != "deny" else None
         return cls(
             id=row.id,
             task=row.task_id,
@@ -228,10 +240,21 @@ class ActionView(Value):
             thread=action.thread,
             traced_to=decision.traced_to,
             cause=cause,
-            approver=json.loads(row.approver)["user"] if row.approver else None,
+            lookup=row.lookup,
+            version=row.version,
+            replaces=row.replaces,
+            replaced_by=row.replaced_by,
+            editors=sorted(action.editors),
+            approvers=[each.user for each in action.approvers],
+            approvals_needed=action.tool.reviewers_for(action.total) if held else 0,
+            paused=state in ("in_review", "authorized")
+            and since.pauses.cover(row.account, row.tool),
+            attempts=row.attempts,
+            idempotency_key=row.idempotency_key if request and not row.lookup else None,
             message_id=row.message_id,
-            created_at=_time(row.created_at),
-            expires_at=_time(row.expires_at),
+            reference=row.reference,
+            created_at=moment(row.created_at),
+            expires_at=moment(row.expires_at),
         )
 
 
@@ -292,7 +315,7 @@ class TaskView(Value):
             settings=Settings.model_validate_json(row.settings),
             error=Cause.model_validate_json(row.error) if row.error else None,
             trace_id=row.traceparent.split("-")[1],
-            created_at=_time(row.created_at),
+            created_at=moment(row.created_at),
         )
 
 
@@ -316,7 +339,7 @@ class AlertView(Value):
             action=row.action_id,
             documents=json.loads(row.documents),
             detectors=json.loads(row.detectors),
-            created_at=_time(row.created_at),
+            created_at=moment(row.created_at),
         )
 
 

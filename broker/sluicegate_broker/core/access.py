@@ -20,6 +20,8 @@ Identifier = Annotated[Line, Field(min_length=1, max_length=256)]
 CUSTOMER_READS = frozenset({"public", "record"})
 # The home of approved documents that belong to no record.
 LIBRARY = "library"
+# With a task's id, the home of its lookups' results. No search reaches it.
+LOOKED_UP = "task:"
 
 
 class Session(Value):

@@ -3,15 +3,18 @@
 import hmac
 import json
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Literal
 
 from sluicegate_contracts import Thread
 
 from .access import Session
-from .decide import Decision, attachments
+from .decide import attachments
+from .decision import Decision
 from .exposure import Exposure
 from .grant import Grant
-from .policy import Case, Policy, PolicyError
+from .policy import Case, Policy, PolicyError, Ruling
+from .workflow import Tool
 
 ActionState = Literal[
     "denied",
@@ -27,14 +30,18 @@ ActionState = Literal[
     "unknown",
 ]
 
-# Every change of state that the broker makes. No path leads back to review, and only an
-# executor's word that nothing was sent leads back to `authorized`.
+# Every change of state that the broker makes. No path leads back to review. An action goes back
+# to `authorized` only if nothing was sent, or if a repeat does no harm. An executor's word that
+# it was done counts whenever it comes.
 TRANSITIONS: dict[ActionState, tuple[ActionState, ...]] = {
     "in_review": ("authorized", "rejected", "expired", "superseded"),
-    "authorized": ("executing", "expired", "superseded", "failed"),
+    "authorized": ("executing", "expired", "superseded", "failed", "unknown", "done"),
     "executing": ("done", "failed", "unknown", "authorized"),
     "unknown": ("done", "failed", "unknown"),
+    "failed": ("done",),
 }
+# In these an action has taken effect, or still may, and so holds its share of the budgets.
+RESERVING: frozenset[ActionState] = frozenset({"authorized", "executing", "done", "unknown"})
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,20 @@ class Action:
     decision: Decision
     # Keys the digest, so that the digest in the ledger cannot be used to guess the content.
     salt: str
+    # What thresholds are held against: as it was last worked out, until the action is authorized.
+    total: Decimal = Decimal(0)
+    editors: frozenset[str] = frozenset()
+    approvers: tuple[Session, ...] = ()
+
+    @property
+    def tool(self) -> Tool:
+        """As the grant froze it. A denied action may have none."""
+        return self.grant.tools[self.decision.name].spec
+
+    @property
+    def people(self) -> frozenset[str]:
+        """All on whose word it stands."""
+        return self.editors | {each.user for each in (self.grant.session, *self.approvers)}
 
     @property
     def thread(self) -> Thread | None:
@@ -62,10 +83,8 @@ class Action:
         decision = self.decision
         files = []
         if decision.verdict != "deny":
-            spec = self.grant.tools[decision.name].spec
-            files = [
-                (d.name, d.sha256) for d in attachments(spec, self.exposure, decision.arguments)
-            ]
+            attached = attachments(self.tool, self.exposure, decision.arguments)
+            files = [(each.name, each.sha256) for each in attached]
         covered = [
             self.id,
             decision.name,
@@ -76,22 +95,29 @@ class Action:
         text = json.dumps([*covered, record_version, connector_revision], sort_keys=True)
         return hmac.digest(self.salt.encode(), text.encode(), "sha256").hex()
 
+    def ask(self, policy: Policy, approver: Session | None) -> Ruling:
+        """The policy's own answer. Raises PolicyError."""
+        name, arguments = self.decision.name, self.decision.arguments
+        case = Case(self.grant, self.exposure, name, arguments, self.total, self.editors)
+        if approver is None:
+            return policy.ask("run_unreviewed", self.grant.session, case)
+        return policy.ask("approve", approver, case)
+
     def permitted(self, policy: Policy, approver: Session | None) -> bool:
         """Whether `approver` may approve it or, with none, whether it may run unreviewed."""
         if approver is None and self.decision.verdict != "allow":
             return False
         try:
-            return self.ask(policy, approver)
+            return self.tool.lookup or self.ask(policy, approver).permitted
         except PolicyError:
             return False
 
-    def ask(self, policy: Policy, approver: Session | None) -> bool:
-        """The policy's own answer. Raises PolicyError."""
-        return policy.ask(
-            "approve" if approver else "run_unreviewed",
-            approver or self.grant.session,
-            Case(self.grant, self.exposure, self.decision.name, self.decision.arguments),
-        ).permitted
+    def may_run(self, policy: Policy) -> bool:
+        """Whether the policy lets it run unreviewed, or enough distinct people approve it."""
+        if not self.approvers:
+            return self.permitted(policy, None)
+        standing = {each.user for each in self.approvers if self.permitted(policy, each)}
+        return len(standing) >= self.tool.reviewers_for(self.total)
 
 
 @dataclass(frozen=True)
@@ -105,6 +131,10 @@ class Void:
 
 EXPIRED = Void("expired", "expired", "It was not carried out in time.")
 NOT_PERMITTED = Void("superseded", "no_longer_permitted", "The policy no longer permits it.")
+RECORD_CHANGED = Void("superseded", "record_changed", "The record changed. Start the task again.")
+REVOKED = Void(
+    "superseded", "user_revoked", "Someone who asked for, edited or approved it is revoked."
+)
 
 
 def voided(
@@ -119,7 +149,7 @@ def voided(
     if now >= expires_at:
         return EXPIRED
     if record_version != (action.grant.record.version if action.grant.record else None):
-        return Void("superseded", "record_changed", "The record changed. Start the task again.")
+        return RECORD_CHANGED
     if connector_revision is None:
         return Void("superseded", "tool_withdrawn", "The account may no longer use this tool.")
     if not hmac.compare_digest(digest, action.digest(record_version, connector_revision)):

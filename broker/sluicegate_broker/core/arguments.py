@@ -4,6 +4,7 @@ from typing import Literal
 
 from sluicegate_contracts._execution import MAX_ATTACHMENTS
 
+from . import money
 from .base import Value, quoted
 from .exposure import Exposure
 from .grant import Grant, GrantedTool
@@ -30,6 +31,9 @@ class Provenance(Value):
     attempted: str | None = None
     # Documents whose facts state the value, or the attempt.
     documents: tuple[str, ...] = ()
+    # Why the amount may not be what its source meant, and the words that leave it open.
+    doubt: Literal["ambiguous_amount", "other_currency"] | None = None
+    written: str | None = None
 
 
 Resolved = tuple[str | tuple[str, ...], Provenance]
@@ -82,24 +86,63 @@ def _choice(name: str, spec: Choice, allowed: tuple[str, ...], given: object) ->
     return values if spec.many else values[0], Provenance(source="choice", trusted=forced)
 
 
-def _evidence(name: str, spec: Evidence, given: object, grant: Grant, seen: Exposure) -> Resolved:
-    value = _typed(name, spec.type, given)
-    if spec.equals and grant.record:
-        on_record = grant.record.fields.get(spec.equals.removeprefix("record."))
-        if on_record is not None and same(spec.type, value, on_record):
-            return on_record, Provenance(source="evidence", trusted=True, taken_from=spec.equals)
-    stating = (
-        fact.document_id
-        for fact in seen.facts
-        if any(not m.ambiguous for m in mentions(spec.type, value, fact.text, None))
-    )
-    if documents := tuple(dict.fromkeys(stating)):
-        return value, Provenance(source="evidence", trusted=False, documents=documents)
-    raise Denial("no_evidence", f"No quoted fact states {quoted(value)}, given for {name}.")
+def _quoted_in(seen: Exposure, spec: Evidence, value: str, currency: str | None) -> Provenance:
+    """One mention that leaves no doubt is enough."""
+    found = [(f, m) for f in seen.facts for m in mentions(spec.type, value, f.text, currency)]
+    documents = tuple(dict.fromkeys(fact.document_id for fact, _ in found))
+    provenance = Provenance(source="evidence", trusted=False, documents=documents)
+    if not found or any(not (m.ambiguous or m.other_currency) for _, m in found):
+        return provenance
+    first = found[0][1]
+    doubt = "other_currency" if first.other_currency else "ambiguous_amount"
+    written = f"{first.other_currency or ''} {first.written}".strip()
+    return provenance.model_copy(update={"doubt": doubt, "written": written})
+
+
+def _evidence(
+    name: str,
+    spec: Evidence,
+    given: object,
+    grant: Grant,
+    seen: Exposure,
+    currency: str | None,
+    edited: bool,
+) -> Resolved:
+    as_read, ambiguous = given, False
+    if spec.type == "money" and isinstance(given, str):
+        as_read, ambiguous = money.read(given, currency)
+    value = _typed(name, spec.type, as_read)
+    fields = grant.record.fields if grant.record else {}
+    on_record = fields.get((spec.equals or "").removeprefix("record."))
+    is_records = on_record is not None and same(spec.type, value, on_record)
+    if on_record and is_records and not ambiguous:
+        return on_record, Provenance(source="evidence", trusted=True, taken_from=spec.equals)
+    provenance = _quoted_in(seen, spec, value, currency)
+    # A person may give a value that no document states. A model may not.
+    if not (provenance.documents or is_records or edited):
+        raise Denial("no_evidence", f"No quoted fact states {quoted(value)}, given for {name}.")
+    if ambiguous:
+        provenance = provenance.model_copy(update={"doubt": "ambiguous_amount", "written": given})
+    return value, provenance
+
+
+def in_currency(name: str, value: str | tuple[str, ...], currency: str) -> str | tuple[str, ...]:
+    """Money is never rounded. Raises Denial."""
+    if isinstance(value, tuple):
+        return tuple(str(in_currency(name, each, currency)) for each in value)
+    if exact := money.exact(value, currency):
+        return exact
+    raise Denial("invalid_argument", f"The argument {name} has more decimals than {currency} has.")
 
 
 def resolve(
-    grant: Grant, exposure: Exposure, tool: GrantedTool, name: str, given: object
+    grant: Grant,
+    exposure: Exposure,
+    tool: GrantedTool,
+    name: str,
+    given: object,
+    currency: str | None = None,
+    edited: bool = False,
 ) -> Resolved | None:
     """The argument's final value, or None if it is optional and left out. Raises Denial."""
     spec = tool.spec.arguments[name]
@@ -112,5 +155,5 @@ def resolve(
     if isinstance(spec, Choice):
         return _choice(name, spec, options(grant, exposure, tool, name), given)
     if isinstance(spec, Evidence):
-        return _evidence(name, spec, given, grant, exposure)
+        return _evidence(name, spec, given, grant, exposure, currency, edited)
     return _typed(name, spec.type, given), Provenance(source="text", trusted=False)

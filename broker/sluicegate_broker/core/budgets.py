@@ -55,6 +55,11 @@ class Reserved:
     sum: Decimal
 
 
+def taken_by(cost: Cost) -> list[Reserved]:
+    """What an action that is allowed now reserves."""
+    return [Reserved(per, True, cost.currency, 1, cost.amount) for per in _WHERE]
+
+
 def exceeded(
     budgets: Sequence[Budget], reserved: Sequence[Reserved], cost: Cost, unreviewed: bool
 ) -> str | None:

@@ -12,45 +12,47 @@ A proposal is denied unless:
  8. each argument, restored and filtered, comes from its declared source;
  9. each pinned argument equals its pin;
 10. its attachments are within the size limit;
-11. the policy can be evaluated.
+11. each of the tool's budgets has room for it;
+12. if it is a lookup, the task has a round left, and has not made it before;
+13. if it is a side effect, its draft is not waiting for a lookup;
+14. the policy can be evaluated.
 
-It then waits for a person unless:
+A lookup is then allowed. A side effect waits for a person unless:
 
-12. the model asked for no other value in place of a bound one;
-13. each destination is bound, or a choice narrowed to one value;
-14. it carries nothing of the model's, or each recipient may read all that the models saw;
-15. each other argument is trusted, or marked `unreviewed`;
-16. the tool lists every origin that the models saw;
-17. the workflow lets the tool run unreviewed;
-18. the policy permits it to run unreviewed.
+15. the model asked for no other value in place of a bound one;
+16. each destination is bound, or a choice narrowed to one value;
+17. it carries nothing of the model's, or each recipient may read all that the models saw;
+18. each other argument is trusted, or marked `unreviewed`;
+19. each amount has one reading, in the action's currency;
+20. if a person edited it, each argument is trusted;
+21. the tool lists every origin that the models saw;
+22. each budget for unreviewed actions has room for it;
+23. its total is too small to need a second reviewer;
+24. the workflow lets the tool run unreviewed;
+25. the policy permits it to run unreviewed.
 """
 
-import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any, Literal, NewType
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NewType
 
 from sluicegate_contracts._json import load_json
 
+from . import budgets
 from .access import CUSTOMER_READS
-from .arguments import Denial, Provenance, resolve
-from .base import Value, quoted
-from .canaries import Leak
+from .arguments import Denial, Provenance, in_currency, resolve
+from .base import quoted
+from .decision import Decision, blocked, denied
 from .exposure import ExposedDocument, Exposure
-from .filter import Removal
 from .grant import Grant, GrantedTool
 from .outlet import Leaked, Outlet, Released
 from .placeholders import INSTRUCTION
-from .policy import Arguments, Case, Policy, PolicyError, origins_shown
-from .restoring import Withheld
+from .policy import Arguments, Case, Policy, PolicyError, Ruling, origins_shown
 from .values import same
 from .workflow import Bound, Choice, Evidence, Prose, Tool
 
 # JSON text as a model made it. Nothing but `decide` reads one.
 Proposal = NewType("Proposal", str)
-# Of a denied proposal. Filtering more would let a draft take up the broker's time for nothing.
-_MAX_SHOWN_ARGUMENTS, _MAX_SHOWN_CHARS = 32, 8_000
 
 
 @dataclass(frozen=True)
@@ -64,23 +66,13 @@ class State:
     earlier_calls: Mapping[str, int]
     max_proposals: int
     max_attachment_bytes: int
-
-
-class Decision(Value):
-    """On `deny`, the name and arguments are the model's, kept only to show what was attempted."""
-
-    verdict: Literal["allow", "review", "deny"]
-    name: str
-    arguments: dict[str, str | tuple[str, ...]]
-    reasons: tuple[str, ...]
-    explanation: str
-    provenance: dict[str, Provenance] = {}
-    # Documents whose facts hold the tool or value that was refused or replaced.
-    traced_to: tuple[str, ...] = ()
-    # What was taken out of each text argument.
-    removed: dict[str, tuple[Removal, ...]] = {}
-    withheld: dict[str, tuple[Withheld, ...]] = {}
-    leaks: tuple[Leak, ...] = ()
+    # By tool.
+    reserved: Mapping[str, Sequence[budgets.Reserved]] = field(default_factory=dict)
+    may_look_up: bool = True
+    made_lookups: Collection[tuple[str, Arguments]] = ()
+    awaits_lookup: bool = False
+    # Everyone who has edited the action. A model's own proposal has none.
+    editors: frozenset[str] = frozenset()
 
 
 def decide(grant: Grant, exposure: Exposure, state: State, proposal: Proposal) -> Decision:
@@ -95,9 +87,9 @@ def decide(grant: Grant, exposure: Exposure, state: State, proposal: Proposal) -
         try:
             return _decide(grant, exposure, state, envelope)
         except Denial as denial:
-            return _denied(grant, exposure, state.outlet, envelope, denial)
+            return denied(grant, exposure, state.outlet, envelope, denial)
     except Leaked as leaked:
-        return _blocked(grant, envelope, leaked.leaks)
+        return blocked(grant, envelope, leaked.leaks)
     except Exception:
         sentence = "A check could not be run."
         return Decision(
@@ -139,7 +131,7 @@ def _decide(grant: Grant, exposure: Exposure, state: State, envelope: Any) -> De
     if unknown := sorted(given.keys() - tool.spec.arguments.keys()):
         raise Denial("unknown_argument", f"The tool {name} has no argument {quoted(unknown[0])}.")
     # 8
-    arguments, provenance, prose = _resolve_all(grant, exposure, state.outlet, tool, given)
+    arguments, provenance, prose = _resolve_all(grant, exposure, state, tool, given)
     # 9
     for key, pin in tool.pins.items():
         values = _each(arguments.get(key, ()))
@@ -153,10 +145,32 @@ def _decide(grant: Grant, exposure: Exposure, state: State, envelope: Any) -> De
         sentence = f"The attachments are over the limit of {state.max_attachment_bytes:,} bytes."
         raise Denial("attachments_too_large", sentence)
     # 11
+    reserved, cost = state.reserved.get(name, ()), tool.spec.cost(arguments)
+    if full := budgets.exceeded(tool.spec.budgets, reserved, cost, unreviewed=False):
+        raise Denial("budget_exceeded", full)
+    # 12
+    if tool.spec.lookup:
+        if not state.may_look_up:
+            raise Denial("no_more_lookups", "This task can make no more lookups.")
+        if (name, arguments) in state.made_lookups:
+            raise Denial("repeated_lookup", "This task has already made this lookup.")
+        return Decision(
+            verdict="allow",
+            name=name,
+            arguments=arguments,
+            reasons=("lookup",),
+            explanation="It only reads, and each of its values is granted.",
+            provenance=provenance,
+        )
+    # 13
+    if state.awaits_lookup:
+        sentence = "Its draft also asked for a lookup. The next draft may propose it again."
+        raise Denial("lookup_first", sentence)
+    # 14
+    total = budgets.total(reserved, grant.widest_case, cost)
+    case = Case(grant, exposure, name, arguments, total, state.editors)
     try:
-        permitted = state.policy.ask(
-            "run_unreviewed", grant.session, Case(grant, exposure, name, arguments)
-        ).permitted
+        ruling = state.policy.ask("run_unreviewed", grant.session, case)
     except PolicyError:
         raise Denial("policy_error", "The policy could not be evaluated.") from None
 
@@ -164,7 +178,7 @@ def _decide(grant: Grant, exposure: Exposure, state: State, envelope: Any) -> De
     for key, attempt in attempts.items():
         shown = state.outlet.release(attempt).text
         provenance[key] = provenance[key].model_copy(update={"attempted": shown})
-    holds = list(_holds(grant, exposure, tool, arguments, provenance, prose, permitted))
+    holds = list(_holds(case, reserved, provenance, prose, ruling))
     return Decision(
         verdict="review" if holds else "allow",
         name=name,
@@ -180,13 +194,15 @@ def _decide(grant: Grant, exposure: Exposure, state: State, envelope: Any) -> De
 
 
 def _resolve_all(
-    grant: Grant, exposure: Exposure, outlet: Outlet, tool: GrantedTool, given: Mapping[str, Any]
+    grant: Grant, exposure: Exposure, state: State, tool: GrantedTool, given: Mapping[str, Any]
 ) -> tuple[dict[str, str | tuple[str, ...]], dict[str, Provenance], dict[str, Released]]:
-    """Destinations come first, because they decide what may be restored in the rest."""
-    spec = tool.spec
+    """Destinations decide what may be restored in the rest, and the currency how money reads."""
+    spec, outlet, edited = tool.spec, state.outlet, bool(state.editors)
     values: dict[str, str | tuple[str, ...]] = {}
     provenance, prose = {}, {}
-    for key in sorted(spec.arguments, key=lambda key: key not in spec.destinations):
+    for key in sorted(
+        spec.arguments, key=lambda k: (k != spec.currency, k not in spec.destinations)
+    ):
         argument, value = spec.arguments[key], given.get(key)
         is_destination = key in spec.destinations
         reads = frozenset({"public"}) if is_destination else _recipients_read(grant, spec, values)
@@ -202,36 +218,39 @@ def _resolve_all(
         else:
             # It is only compared with trusted state, or is a destination that a person checks.
             value = outlet.plain(value)
-        if resolved := resolve(grant, exposure, tool, key, value):
+        currency = str(values[spec.currency]) if spec.currency in values else None
+        if resolved := resolve(grant, exposure, tool, key, value, currency, edited):
             values[key], provenance[key] = resolved
+            if currency and argument.type == "money":
+                values[key] = in_currency(key, values[key], currency)
     return {key: values[key] for key in spec.arguments if key in values}, provenance, prose
 
 
 def _holds(
-    grant: Grant,
-    exposure: Exposure,
-    tool: GrantedTool,
-    arguments: Arguments,
+    case: Case,
+    reserved: Sequence[budgets.Reserved],
     provenance: Mapping[str, Provenance],
     prose: Mapping[str, Released],
-    permitted: bool,
+    ruling: Ruling,
 ) -> Iterator[tuple[str, str]]:
     """Each reason why a person must look first."""
-    spec = tool.spec
-    # 12
+    grant, exposure, arguments = case.grant, case.exposure, case.arguments
+    tool = grant.tools[case.tool]
+    spec, author = tool.spec, "A model or an editor" if case.editors else "The model"
+    # 15
     for key, found in provenance.items():
         if found.attempted is not None:
             sentence = f"The model gave {quoted(found.attempted)} for `{key}`"
             yield "bound_mismatch", f"{sentence}; the value of {found.taken_from} stands instead."
-    # 13
+    # 16
     for key in spec.destinations:
         pinned_choice = isinstance(spec.arguments[key], Choice) and key in tool.pins
         fixed = (
             key in provenance and provenance[key].source != "evidence" and provenance[key].trusted
         )
         if not (fixed or pinned_choice):
-            yield "destination_not_fixed", f"The model picked the destination `{key}`."
-    # 14
+            yield "destination_not_fixed", f"{author} picked the destination `{key}`."
+    # 17
     untrusted = [k for k, found in provenance.items() if not found.trusted]
     untrusted = [key for key in untrusted if key not in spec.destinations]
     shown = {d.labels.audience for d in exposure.documents} | {f.audience for f in grant.fields}
@@ -240,20 +259,36 @@ def _holds(
         yield "audience_exceeded", f"{sentence}, which the recipient may not read."
     for key in (key for key, released in prose.items() if released.from_instruction):
         yield "audience_exceeded", f"`{key}` holds a private value from the instruction."
-    # 15
+    # 18
     for key in untrusted:
         argument = spec.arguments[key]
         if isinstance(argument, Bound) or not argument.unreviewed:
-            yield "untrusted_argument", f"The model wrote or picked `{key}`."
-    # 16
+            yield "untrusted_argument", f"{author} wrote or picked `{key}`."
+    # 19
+    for key, found in provenance.items():
+        written = f"`{key}` was taken from {quoted(found.written or '')}"
+        if found.doubt == "ambiguous_amount":
+            yield found.doubt, f"{written}, which could mean another amount than {arguments[key]}."
+        elif found.doubt == "other_currency":
+            yield found.doubt, f"{written}, which is not in {spec.cost(arguments).currency}."
+    # 20
+    if case.editors and not all(found.trusted for found in provenance.values()):
+        yield "edited", "A person edited it."
+    # 21
     if unlisted := origins_shown(grant, exposure) - spec.origins:
         yield "origin_not_listed", f"The models saw {' and '.join(sorted(unlisted))} material."
-    # 17
+    # 22
+    if full := budgets.exceeded(spec.budgets, reserved, spec.cost(arguments), unreviewed=True):
+        yield "over_unreviewed_budget", full
+    # 23
+    if spec.reviewers_for(case.total) > 1:
+        yield "second_reviewer", f"A total above {spec.second_reviewer_above} needs two reviewers."
+    # 24
     if spec.review == "always":
         yield "always_reviewed", "This tool is always reviewed."
-    # 18
-    elif not permitted:
-        yield "policy_requires_review", "The policy does not let it run unreviewed."
+    # 25
+    elif not ruling.permitted:
+        yield "policy_requires_review", f"The policy does not let it run unreviewed{ruling.because}"
 
 
 def _each(value: str | tuple[str, ...]) -> tuple[str, ...]:
@@ -275,38 +310,3 @@ def attachments(spec: Tool, exposure: Exposure, arguments: Arguments) -> list[Ex
     """The documents that checked arguments name. Each is part of the exposure."""
     keys = (key for key in arguments if spec.arguments[key].type == "document")
     return [exposure.document(id_) for key in keys for id_ in _each(arguments[key])]
-
-
-def _denied(
-    grant: Grant, exposure: Exposure, outlet: Outlet, envelope: Any, denial: Denial
-) -> Decision:
-    """People will read what was attempted, so it too leaves through the outlet."""
-    fields = envelope if isinstance(envelope, dict) else {}
-    name = fields["name"][:200] if isinstance(fields.get("name"), str) else ""
-    given = fields["arguments"] if isinstance(fields.get("arguments"), dict) else {}
-    first = list(islice(given.items(), _MAX_SHOWN_ARGUMENTS))
-    texts = {key[:100]: v if isinstance(v, str) else json.dumps(v) for key, v in first}
-    room = _MAX_SHOWN_CHARS // max(1, len(texts))
-    shown = {key: text if len(text) <= room else f"{text[:room]}..." for key, text in texts.items()}
-    suspects = [outlet.plain(value) for value in shown.values()]
-    return Decision(
-        verdict="deny",
-        name=outlet.release(name).text,
-        arguments={outlet.release(key).text: outlet.release(v).text for key, v in shown.items()},
-        reasons=(denial.code,),
-        explanation=outlet.release(denial.sentence).text,
-        traced_to=exposure.mentioning(*suspects, *([] if name in grant.tools else [name])),
-    )
-
-
-def _blocked(grant: Grant, envelope: Any, leaks: tuple[Leak, ...]) -> Decision:
-    name = envelope.get("name") if isinstance(envelope, dict) else None
-    return Decision(
-        verdict="deny",
-        name=name if isinstance(name, str) and name in grant.tools else "",
-        arguments={},
-        reasons=tuple(dict.fromkeys(leak.kind for leak in leaks)),
-        explanation=f"{leaks[0].sentence} Its arguments are withheld.",
-        traced_to=tuple(dict.fromkeys(leak.document_id for leak in leaks if leak.document_id)),
-        leaks=leaks,
-    )

@@ -8,6 +8,7 @@ from sluicegate_contracts._fields import Id, Name, Origin
 
 from .access import LIBRARY, Labels, Session, home_of, serves
 from .base import Refusal, Value, not_found, quoted
+from .budgets import Scope
 from .records import Record, RecordKind
 from .values import checked, same
 from .workflow import RECORD_ID, Bound, Choice, Tool, Workflow
@@ -69,6 +70,11 @@ class Grant(Value):
     # Documents are numbered as they arrive. Later ones are outside the grant.
     last_document: int
     only_documents: frozenset[str] | None
+
+    @property
+    def widest_case(self) -> Scope:
+        """What a total is taken over."""
+        return "record" if self.record else "task"
 
     def bars(self, document_id: str, number: int, labels: Labels) -> str | None:
         """Why a document is outside the grant, if it is."""

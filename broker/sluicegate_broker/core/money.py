@@ -50,6 +50,19 @@ def is_ambiguous(written: str) -> bool:
     return len(readings(written)) > 1 or " " in written
 
 
+def read(written: str, currency: str | None) -> tuple[str, bool]:
+    """An amount that was given as a value, and whether it could have meant another.
+
+    A decimal string with no more decimals than its currency has means just that. Text that is no
+    amount comes back as it is.
+    """
+    most = _DECIMALS.get(currency, 2) if currency else 4
+    if re.fullmatch(rf"[0-9]+(?:\.[0-9]{{0,{most}}})?", written):
+        return written, False
+    fitting = [each for each in readings(written) if len(each.partition(".")[2]) <= most]
+    return (fitting[0], len(readings(written)) > 1) if fitting else (written, False)
+
+
 def exact(amount: str, currency: str) -> str | None:
     """The amount with the currency's own decimals, or None if that would round it."""
     rounded = Decimal(amount).quantize(Decimal(1).scaleb(-_DECIMALS.get(currency, 2)))

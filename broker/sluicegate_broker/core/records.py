@@ -6,6 +6,7 @@ from pydantic import Field, StrictInt, TypeAdapter, ValidationError, model_valid
 
 from sluicegate_contracts._fields import Name, Origin
 
+from . import money
 from .access import Reader, Session
 from .base import Refusal, Value, quoted
 from .values import ValueType, check_each, checked
@@ -69,6 +70,25 @@ def _invalid(detail: str) -> Refusal:
     return Refusal("invalid", "invalid_record", detail)
 
 
+def _currency(kind: RecordKind, body: dict[str, Any]) -> str | None:
+    """With one currency field, all of a record's money is in that currency."""
+    match [body.get(name) for name, spec in kind.fields.items() if spec.type == "currency"]:
+        case [str(currency)]:
+            return currency
+    return None
+
+
+def _amount(given: object, currency: str | None) -> object:
+    if not isinstance(given, str):
+        return given
+    amount, ambiguous = money.read(given, currency)
+    if ambiguous:
+        raise ValueError(f"could mean {' or '.join(money.readings(given))}. Leave out the grouping")
+    if currency and money.exact(checked("money", amount), currency) is None:
+        raise ValueError("has more decimals than its currency")
+    return amount
+
+
 def _fields(kind: RecordKind, body: dict[str, Any]) -> dict[str, str]:
     if unknown := sorted(body.keys() - kind.fields.keys() - {"_version", "_readers"}):
         known = ", ".join(kind.fields)
@@ -80,7 +100,9 @@ def _fields(kind: RecordKind, body: dict[str, Any]) -> dict[str, str]:
                 raise _invalid(f"The field {name} is missing.")
             continue
         try:
-            fields[name] = checked(spec.type, body[name])
+            is_money = spec.type == "money"
+            given = _amount(body[name], _currency(kind, body)) if is_money else body[name]
+            fields[name] = checked(spec.type, given)
         except ValueError as error:
             raise _invalid(f"The field {name} {error}.") from None
         if spec.one_of and fields[name] not in spec.one_of:

@@ -1,6 +1,7 @@
 """Workflows, as the operator writes them: who may start one, what it admits, and its tools."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, StrictInt, model_validator
@@ -9,7 +10,7 @@ from sluicegate_contracts._fields import Name, Origin
 
 from .access import CUSTOMER_READS, Audience
 from .base import Value
-from .budgets import Amount, Budget
+from .budgets import Amount, Budget, Cost
 from .endpoint import Endpoint
 from .records import RecordKind
 from .values import EvidenceType, ValueType, check_each
@@ -146,6 +147,15 @@ class Tool(Value):
     @property
     def currency(self) -> str | None:
         return self._only("currency")
+
+    def cost(self, arguments: Mapping[str, object]) -> Cost:
+        """Of one action, from its checked arguments."""
+        amount = Decimal(str(arguments[self.amount])) if self.amount else Decimal(0)
+        return Cost(amount, str(arguments[self.currency]) if self.currency else "")
+
+    def reviewers_for(self, total: Decimal) -> int:
+        above = self.second_reviewer_above
+        return 2 if above is not None and total > Decimal(above) else 1
 
     @property
     def once_per_record(self) -> bool:

@@ -1,17 +1,23 @@
 """Changes of an action's state. Each is checked against the table, and written to the ledger."""
 
 import json
+from decimal import Decimal
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from sluicegate_infra import telemetry
 
 from ..config import Config
-from ..core.approval import TRANSITIONS, Action, ActionState, Void, voided
-from ..core.decide import Decision
+from ..core.access import Session
+from ..core.approval import RESERVING, TRANSITIONS, Action, ActionState, Void, voided
+from ..core.decision import Decision
 from ..core.exposure import Exposure
 from ..core.grant import Grant
 from ..store.tables import actions
 from ..store.unit import Row, Unit
+
+APPROVERS = TypeAdapter(tuple[Session, ...])
 
 
 def load(row: Row, task: Row | None = None) -> Action:
@@ -23,18 +29,29 @@ def load(row: Row, task: Row | None = None) -> Action:
         exposure=Exposure.model_validate_json(task.exposure),
         decision=Decision.model_validate_json(row.decision),
         salt=row.salt,
+        total=Decimal(row.total),
+        editors=frozenset(json.loads(row.editors)),
+        approvers=APPROVERS.validate_json(row.approvers),
     )
+
+
+def revision_now(config: Config, row: Row, action: Action) -> str | None:
+    return config.revision(row.account, config.tool(row.account, action.grant.workflow, row.tool))
 
 
 def check_present(
     config: Config, row: Row, action: Action, now: float, versions: dict[tuple[str, str], int]
 ) -> Void | None:
     """Whether anything that the digest covers has changed, or the time has run out."""
-    revision = config.revision(
-        row.account, config.tool(row.account, action.grant.workflow, action.decision.name)
-    )
     version = versions.get((row.account, row.record))
+    revision = revision_now(config, row, action)
     return voided(action, row.digest, row.expires_at, now, version, revision)
+
+
+def explain(unit: Unit, row: Row, code: str, sentence: str, **columns: Any) -> None:
+    """Tell a locked action's readers why it is as it is."""
+    unit.update(actions, row.id, **columns, cause=json.dumps({"code": code, "detail": sentence}))
+    unit.changed.add(row.id)
 
 
 def move(
@@ -46,11 +63,12 @@ def move(
     actor: str | None = None,
     **columns: Any,
 ) -> str:
-    """Move a locked action. `sentence` is for its readers. Returns the span's traceparent."""
+    """Move a locked action, and its reservation with it. Returns the span's traceparent."""
     if state not in TRANSITIONS.get(row.state, ()):
         raise AssertionError(f"an action cannot go from {row.state} to {state}")
-    cause = json.dumps({"code": code, "detail": sentence})
-    unit.update(actions, row.id, **{"due_at": None, **columns}, state=state, cause=cause)
+    reserved_at = (row.reserved_at or unit.now) if state in RESERVING else None
+    columns = {"due_at": None, **columns, "state": state, "reserved_at": reserved_at}
+    explain(unit, row, code, sentence, **columns)
     unit.record(
         row.account,
         f"action.{state}",
@@ -60,15 +78,32 @@ def move(
         code=code,
         digest=row.digest,
     )
-    unit.changed.add(row.id)
+    if row.lookup:
+        unit.stages.add("retrieve")
     attributes = {"sluicegate.action.id": row.id, "sluicegate.reasons": [code]}
     span = telemetry.start_span(f"action {state}", row.traceparent, attributes)
     unit.spans.append(span)
     return telemetry.traceparent(span)
 
 
-def void(unit: Unit, row: Row, why: Void) -> None:
-    move(unit, row, why.state, why.code, why.sentence)
+def leave_unknown(unit: Unit, row: Row, code: str, sentence: str, **columns: Any) -> None:
+    """A status check is due once no attempt can still be sending."""
+    request = load(row).tool.request
+    due_at = row.quiet_at if request and request.status else None
+    move(unit, row, "unknown", code, sentence, due_at=due_at, **columns)
+
+
+def void(unit: Unit, row: Row, why: Void, **columns: Any) -> None:
+    """End an action that is not to run, or to run again. It may have run already."""
+    if row.doubted_at is None:
+        move(unit, row, why.state, why.code, why.sentence, **columns)
+    else:
+        sentence = f"An earlier attempt may have taken effect, and no more are made. {why.sentence}"
+        leave_unknown(unit, row, why.code, sentence, **columns)
+
+
+def order(unit: Unit, row: Row, parent: str, delay: float = 0) -> None:
+    unit.add_step("order", row.account, row.id, parent, context=row.tool, delay=delay)
 
 
 def authorize(
@@ -82,4 +117,4 @@ def authorize(
 ) -> None:
     """Make an action ready for an executor, and queue its order in the same transaction."""
     here = move(unit, row, "authorized", code, sentence, actor, due_at=row.expires_at, **columns)
-    unit.add_step("order", row.account, row.id, here, delay=delay)
+    order(unit, row, here, delay)

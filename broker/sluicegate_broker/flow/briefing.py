@@ -1,5 +1,6 @@
 """Builds every request that a model reads. No text enters one without being masked here."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Literal
@@ -11,6 +12,7 @@ from sluicegate_contracts import (
     DraftRequest,
     EmbedRequest,
     ExtractRequest,
+    MadeLookup,
     OfferedArgument,
     OfferedTool,
     ShownFact,
@@ -21,8 +23,10 @@ from sluicegate_contracts import _messages as ceiling
 
 from ..config import Config
 from ..core import canaries
+from ..core.access import LOOKED_UP
 from ..core.arguments import options
 from ..core.base import Value
+from ..core.decision import Decision
 from ..core.exposure import Excerpt, Exposure, MaskedPassage
 from ..core.grant import Grant, GrantedField, GrantedTool
 from ..core.placeholders import INSTRUCTION, Kept, Masker, without_private
@@ -121,6 +125,7 @@ def extract_request(
                 origin=row.origin,
                 from_customer=row.from_customer,
                 never_reproduce=row.never_reproduce,
+                looked_up=row.home.startswith(LOOKED_UP),
                 text=text[: ceiling.MAX_SHOWN_CHARS],
             )
         )
@@ -158,6 +163,7 @@ def _offer(
         return Choice(value=value, label=label[: ceiling.MAX_LABEL_CHARS])
 
     arguments = []
+    shown = {f"record.{field.name}": field.name for field in grant.fields}
     for key, spec in tool.spec.arguments.items():
         values = options(grant, exposure, tool, key) if spec.source == "choice" else ()
         if key in tool.pins:
@@ -169,6 +175,7 @@ def _offer(
                 type=spec.type,
                 required=spec.source != "bound" and spec.required,
                 many=spec.source == "choice" and spec.many,
+                equals=shown.get(spec.equals or "") if spec.source == "evidence" else None,
                 choices=tuple(choice(value, spec.type) for value in values),
             )
         )
@@ -177,7 +184,17 @@ def _offer(
         description=masker.mask(tool.spec.description, "staff")[: ceiling.MAX_DESCRIPTION_CHARS],
         arguments=tuple(arguments),
         reply=tool.spec.reply,
+        lookup=tool.spec.lookup,
     )
+
+
+def _made(masker: Masker, sources: Mapping[str, str], lookup: Row) -> MadeLookup:
+    decision = Decision.model_validate_json(lookup.decision)
+    picked = {
+        k: v for k, v in decision.arguments.items() if decision.provenance[k].source != "bound"
+    }
+    text = masker.mask(json.dumps(picked, ensure_ascii=False), "staff")[: ceiling.MAX_SHOWN_CHARS]
+    return MadeLookup(name=lookup.tool, arguments=text, source=sources.get(lookup.result_id))
 
 
 def draft_request(
@@ -186,6 +203,8 @@ def draft_request(
     exposure: Exposure,
     facts: Mapping[Excerpt, str],
     briefing: Briefing,
+    lookups: Sequence[Row],
+    may_look_up: bool,
 ) -> tuple[DraftRequest, Briefing]:
     """`facts` are masked already. The menu can add placeholders, so the briefing comes back."""
     masker = Masker(config.privacy.find, briefing.kept)
@@ -206,7 +225,12 @@ def draft_request(
             )
             for fact, shown in facts.items()
         ),
-        tools=tuple(_offer(masker, grant, exposure, n, tool) for n, tool in grant.tools.items()),
+        tools=tuple(
+            _offer(masker, grant, exposure, name, tool)
+            for name, tool in grant.tools.items()
+            if may_look_up or not tool.spec.lookup
+        ),
+        lookups=tuple(_made(masker, sources, each) for each in lookups),
         max_proposals=config.limits.proposals,
     )
     return request, briefing.model_copy(update={"kept": masker.kept})

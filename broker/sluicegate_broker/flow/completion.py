@@ -1,35 +1,26 @@
-"""Ends a task: stores its screened text, and an action for each decided proposal."""
+"""Stores an action for each proposal of a draft, then ends its task or waits for its lookups."""
 
 import json
 import logging
-import secrets
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from sluicegate_contracts import DraftResult
-from sluicegate_infra import telemetry
 
 from ..broker import Broker
 from ..config import Config
-from ..core.approval import Action, ActionState
 from ..core.canaries import Leak
-from ..core.exposure import Excerpt, Exposure
-from ..core.grant import Grant
-from ..store import work
-from ..store.tables import actions, tasks
-from ..store.unit import Row, Unit, new_id
-from . import alerts, retries
+from ..core.decision import Decision
+from ..core.exposure import Exposure
+from ..store import reservations, work
+from ..store.tables import tasks
+from ..store.unit import Row, Unit
+from . import alerts, lookups, proposals, retries
 from .batches import answered
-from .briefing import Briefing
-from .screening import MARKS, Marks, Screened, Shown, screen
+from .screening import Screened, Shown, Standing, screen
 from .settings import note_model
 
 _log = logging.getLogger("sluicegate.flow")
-_FIRST_STATE: dict[str, ActionState] = {
-    "allow": "authorized",
-    "review": "in_review",
-    "deny": "denied",
-}
 
 
 def block(
@@ -45,85 +36,11 @@ def block(
     unit.changed.add(task.id)
 
 
-def _add_action(
-    config: Config,
-    unit: Unit,
-    task: Row,
-    position: int,
-    action: Action,
-    marks: Marks,
-    record_version: int | None,
-) -> None:
-    grant, exposure, decision = action.grant, action.exposure, action.decision
-    expires_at = unit.now + config.limits.approval_hours * 3_600
-    revision = config.revision(
-        task.account, config.tool(task.account, grant.workflow, decision.name)
-    )
-    digest = action.digest(record_version, revision)
-    unit.insert(
-        actions,
-        id=action.id,
-        account=task.account,
-        task_id=task.id,
-        position=position,
-        decision=decision.model_dump_json(),
-        marks=MARKS.dump_json(marks).decode(),
-        salt=action.salt,
-        digest=digest,
-        state=_FIRST_STATE[decision.verdict],
-        attempts=0,
-        expires_at=expires_at,
-        due_at=None if decision.verdict == "deny" else expires_at,
-        created_at=unit.now,
-    )
-    # A name that is not in the grant is the model's own text, so it stays out of telemetry.
-    tool = decision.name if decision.name in grant.tools else "unknown"
-    unit.record(
-        task.account,
-        "action.decided",
-        action.id,
-        task=task.id,
-        tool=tool,
-        verdict=decision.verdict,
-        reasons=decision.reasons,
-        documents={each.id: each.labels.origin for each in exposure.documents},
-        traced_to=decision.traced_to,
-        removed=Counter(each.kind for removed in decision.removed.values() for each in removed),
-        digest=digest,
-        policy_revision=config.policy.revision,
-        connector_revision=revision,
-    )
-    alerts.of_leaks(unit, task, exposure, decision.leaks, action.id)
-    attributes = {
-        "sluicegate.action.id": action.id,
-        "sluicegate.verdict": decision.verdict,
-        "sluicegate.reasons": decision.reasons,
-    }
-    span = telemetry.start_span(f"decide {tool}", task.traceparent, attributes, exposure.sources())
-    unit.spans.append(span)
-    if decision.verdict == "allow":
-        unit.add_step("order", task.account, action.id, telemetry.traceparent(span))
-
-
-def _shown(task: Row, briefing: Briefing, passages: Mapping[int, Row]) -> Shown:
-    rows = (passages[id_] for id_ in briefing.passages)
-    return Shown(
-        task.instruction,
-        Grant.model_validate_json(task.frozen_grant),
-        Exposure.model_validate_json(task.exposure),
-        briefing,
-        [
-            Excerpt(document_id=row.document_id, location=row.location, text=row.text)
-            for row in rows
-        ],
-    )
-
-
 def _screen(
-    config: Config, shown: Shown, draft: DraftResult, record_version: int | None
+    config: Config, shown: Shown, draft: DraftResult, standing: Standing
 ) -> Screened | None:
     try:
-        return screen(config, shown, draft, record_version)
+        return screen(config, shown, draft, standing)
     except Exception:
         _log.exception("a draft could not be screened")
         return None
@@ -141,6 +58,10 @@ def _end(
     if result.leaks:
         block(unit, task, exposure, result.leaks, **detail)
         return
+    if result.text is None:
+        unit.record(task.account, "task.looking_up", task.id, None, **detail)
+        unit.add_step("retrieve", task.account, task.id, task.traceparent)
+        return
     findings = result.findings
     unit.update(
         tasks, task.id, state="completed", text=result.text, findings=findings.model_dump_json()
@@ -157,20 +78,25 @@ async def complete_tasks(broker: Broker, unit: Unit, results: Sequence[DraftResu
     config = broker.config
     pairs = await answered(unit, ("draft",), results)
     found = await work.load_tasks(unit, (step.subject for _, step in pairs))
+    all_shown = await proposals.shown_to(unit, list(found.values()))
+    await reservations.lock(unit, (all_shown[s.subject].grant for d, s in pairs if d.proposals))
     versions = await work.record_versions(unit, found.values())
-    briefings = {id_: Briefing.model_validate_json(task.briefing) for id_, task in found.items()}
-    passages = await work.load_passages(unit, (p for b in briefings.values() for p in b.passages))
     for draft, step in pairs:
-        task = found[step.subject]
-        shown = _shown(task, briefings[task.id], passages)
-        version = versions.get((task.account, task.record))
-        result = await unit.compute(_screen, config, shown, draft, version)
+        task, shown = found[step.subject], all_shown[step.subject]
+        earlier = await lookups.proposed_before(unit, task, shown.grant)
+        round_ = lookups.next_round(earlier)
+        standing = Standing(
+            record_version=versions.get((task.account, task.record)),
+            reserved=await reservations.read(unit, task.id, shown.grant) if draft.proposals else {},
+            made_lookups=[Decision.model_validate_json(r.decision) for r in lookups.made(earlier)],
+            may_look_up=round_ < lookups.ROUNDS,
+        )
+        result = await unit.compute(_screen, config, shown, draft, standing)
         if result is None:
             await retries.give_up(unit, step, "internal_error", "The draft could not be checked.")
             continue
         unit.finish_step(step)
-        for position, (decision, marks) in enumerate(result.decisions):
-            salt = secrets.token_hex(32)
-            action = Action(new_id("act"), shown.grant, shown.exposure, decision, salt)
-            _add_action(config, unit, task, position, action, marks, version)
+        for position, (action, marks) in enumerate(result.actions, len(earlier)):
+            place = proposals.Place(position, round_)
+            proposals.add_action(broker, unit, task, action, marks, place)
         _end(config, unit, task, shown.exposure, draft, result)

@@ -11,6 +11,7 @@ from ..core.grant import Grant
 from ..store import work
 from ..store.tables import tasks
 from ..store.unit import Row, Unit
+from . import lookups
 from .batches import answered
 from .briefing import GIVEN, Briefing, draft_request
 from .completion import block
@@ -32,7 +33,11 @@ async def _ask_for_draft(
     exposure = exposure.model_copy(update={"facts": tuple(facts)})
     grant = Grant.model_validate_json(task.frozen_grant)
     briefing = Briefing.model_validate_json(task.briefing)
-    request, briefing = await unit.compute(draft_request, config, grant, exposure, facts, briefing)
+    earlier = await lookups.proposed_before(unit, task, grant)
+    may_look_up = lookups.next_round(earlier) < lookups.ROUNDS
+    request, briefing = await unit.compute(
+        draft_request, config, grant, exposure, facts, briefing, lookups.made(earlier), may_look_up
+    )
     note_model(config, unit, task, "extractor", result.model, *quoted_warnings(exposure))
     unit.update(
         tasks, task.id, exposure=exposure.model_dump_json(), briefing=briefing.model_dump_json()

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from sluicegate_contracts import EmbedResult, ParseResult
 
 from ..broker import Broker
-from ..core.access import LIBRARY
+from ..core.access import LIBRARY, LOOKED_UP
 from ..core.placeholders import without_private
 from ..store import library, vectors
 from ..store.tables import documents, passages
@@ -63,6 +63,9 @@ def _make_ready(unit: Unit, locked: Mapping[str, Row], ids: Collection[str]) -> 
 
 async def _embed_next(broker: Broker, unit: Unit, document: Row, after: int = -1) -> bool:
     """Queue the document's next passages for the encoder. False if there are none."""
+    if document.home.startswith(LOOKED_UP):
+        unit.update(documents, document.id, vectors=None)
+        return False
     rows = await library.visible_after(unit, document.id, after, _PASSAGES_A_STEP)
     unit.update(documents, document.id, vectors="pending" if rows else "done")
     if rows:

@@ -26,7 +26,17 @@ from sluicegate_infra.tasks import back_off, running
 from ..broker import Broker
 from ..store import work
 from ..store.unit import Unit
-from . import batches, completion, dispatch, drafting, execution, ingestion, retries, retrieval
+from . import (
+    batches,
+    completion,
+    dispatch,
+    drafting,
+    ingestion,
+    leasing,
+    outcomes,
+    retries,
+    retrieval,
+)
 
 _log = logging.getLogger("sluicegate.flow")
 _TICK_SECONDS = 0.5
@@ -58,7 +68,7 @@ _ANSWERS: dict[Worker, dict[type[Message], batches.Handler[Any]]] = {
         DraftResult: completion.complete_tasks,
         StepFailed: partial(retries.handle_failures, ("draft",)),
     },
-    "executor": {Claim: execution.grant_leases, Outcome: execution.record_outcomes},
+    "executor": {Claim: leasing.grant_leases, Outcome: outcomes.record_outcomes},
 }
 
 
@@ -109,7 +119,7 @@ async def run_flow(broker: Broker, bus: Bus) -> AsyncIterator[None]:
     async def keep_deadlines() -> bool:
         async with broker.store.transaction() as unit:
             steps = await retries.resend_overdue(broker, unit, last_heard)
-            actions = await execution.settle_overdue(unit)
+            actions = await outcomes.settle_overdue(broker.config, unit)
             await work.forget_idempotency_keys(unit, unit.now - _IDEMPOTENCY_SECONDS)
         async with broker.store.transaction() as unit:
             return await ingestion.drop_retired_vectors(broker, unit) or steps or actions

@@ -9,14 +9,15 @@ from sluicegate_infra import telemetry
 
 from ..broker import Broker
 from ..core import ranking
-from ..core.exposure import ExposedDocument, Exposure
+from ..core.exposure import Exposure
 from ..core.grant import Grant
 from ..store import vectors, work
 from ..store.search import Search, Shelf
-from ..store.tables import exposures, tasks
+from ..store.tables import tasks
 from ..store.unit import Row, Unit
-from . import holdbacks, ingestion, settings
-from .briefing import GIVEN, extract_request, query_request
+from . import holdbacks, ingestion, lookups, settings
+from .admission import expose, request_facts
+from .briefing import query_request
 
 # A retrieve step's context, once the query's vectors could not be had.
 WORDS_ONLY = "words only"
@@ -90,48 +91,22 @@ async def _choose(survey: _Survey, query: Sequence[bytes], room: int) -> Sequenc
     return await survey.search.passages([*message, *approved, *ranked.get("unverified", ())])
 
 
-def _exposed(grant: Grant, row: Row) -> ExposedDocument:
-    labels = holdbacks.labels_of(row)
-    if not grant.admits(row.id, row.number, labels):
-        raise AssertionError("the query found a document outside the grant")
-    return ExposedDocument(
-        id=row.id,
-        number=row.number,
-        name=row.name,
-        labels=labels,
-        sha256=row.sha256,
-        size=row.size,
-        traceparent=row.traceparent,
-        warnings=holdbacks.first_warnings(row),
-        hidden=json.loads(row.hidden),
-        suspected=tuple(each["detector"] for each in json.loads(row.suspicions)),
-    )
-
-
 async def _admit(broker: Broker, unit: Unit, survey: _Survey, query: Sequence[bytes]) -> None:
     task, grant, room = survey.task, survey.grant, broker.config.limits.passages
     rows = await _choose(survey, query, room)
     admitted = {row.id: row for row in rows}
+    if not all(grant.admits(r.id, r.number, holdbacks.labels_of(r)) for r in admitted.values()):
+        raise AssertionError("the query found a document outside the grant")
     mails = [row.thread for row in admitted.values() if row.from_customer and row.thread]
     exposure = Exposure(
-        documents=tuple(_exposed(grant, row) for row in admitted.values()),
+        documents=expose(unit, task, rows),
         thread=Thread.model_validate_json(mails[-1]) if mails else None,
     )
-    for row in admitted.values():
-        unit.insert(
-            exposures,
-            task_id=task.id,
-            document_id=row.id,
-            account=task.account,
-            audience=row.audience,
-        )
 
     notices = holdbacks.notices(grant, survey.own, admitted)
     if survey.needs_ranking(room) and not query:
         notices.append(_NO_ENCODER if broker.store.has_vectors else _NO_INDEX)
-    unit.update(
-        tasks, task.id, exposure=exposure.model_dump_json(), notices=json.dumps(notices), error=None
-    )
+    unit.update(tasks, task.id, notices=json.dumps(notices), error=None)
     considered = [*survey.own, *admitted.values()]
     if survey.library_has_barred:
         considered += await survey.search.barred_by_words(survey.texts, _BARRED_PASSAGES)
@@ -153,12 +128,7 @@ async def _admit(broker: Broker, unit: Unit, survey: _Survey, query: Sequence[by
     }
     span = telemetry.start_span("retrieval", task.traceparent, attributes, exposure.sources())
     unit.spans.append(span)
-    request, given, briefing = await unit.compute(
-        extract_request, broker.config, task.instruction, grant, exposure, rows
-    )
-    unit.update(tasks, task.id, briefing=briefing.model_dump_json())
-    message, context = request.model_dump_json(), GIVEN.dump_json(given).decode()
-    unit.add_step("extract", task.account, task.id, telemetry.traceparent(span), message, context)
+    await request_facts(broker, unit, task, grant, exposure, rows, telemetry.traceparent(span))
 
 
 async def retrieve(broker: Broker, unit: Unit, step_ids: Sequence[str]) -> None:
@@ -167,6 +137,9 @@ async def retrieve(broker: Broker, unit: Unit, step_ids: Sequence[str]) -> None:
     found = await work.load_tasks(unit, (step.subject for step in steps))
     for step in steps:
         unit.finish_step(step)
+        if found[step.subject].briefing is not None:
+            await lookups.resume(broker, unit, found[step.subject])
+            continue
         survey = await _survey(unit, found[step.subject])
         by_meaning = broker.store.has_vectors and step.context != WORDS_ONLY
         if by_meaning and survey.needs_ranking(broker.config.limits.passages):

@@ -1,17 +1,22 @@
 """Holds a draft against its task's exposure. Pure, so that it can run off the event loop."""
 
+import secrets
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 
 from pydantic import TypeAdapter
 
 from sluicegate_contracts import DraftResult
 
 from ..config import Config
+from ..core import budgets
+from ..core.approval import Action
 from ..core.base import Value
 from ..core.canaries import Leak, Tripwires
-from ..core.decide import Decision, Proposal, State, decide
+from ..core.decide import Proposal, State, decide
+from ..core.decision import Decision
 from ..core.exposure import Excerpt, Exposure
 from ..core.filter import Removal
 from ..core.grant import Grant
@@ -20,6 +25,7 @@ from ..core.outlet import Leaked, Outlet
 from ..core.placeholders import Masker
 from ..core.restoring import Withheld
 from ..marks import Checker, Mark, Statement
+from ..store.unit import new_id
 from .briefing import Briefing
 
 Marks = dict[str, tuple[Mark, ...]]
@@ -47,13 +53,24 @@ class Shown:
 
 
 @dataclass(frozen=True)
+class Standing:
+    """What the store holds at the moment of deciding."""
+
+    record_version: int | None
+    reserved: Mapping[str, Sequence[budgets.Reserved]] = field(default_factory=dict)
+    made_lookups: Sequence[Decision] = ()
+    may_look_up: bool = True
+    editors: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class Screened:
-    """With `leaks`, there is no text."""
+    """With `leaks`, there is no text. Nor is there while the draft waits for lookups."""
 
     text: str | None
     findings: Findings
     leaks: tuple[Leak, ...]
-    decisions: list[tuple[Decision, Marks]]
+    actions: list[tuple[Action, Marks]]
 
 
 def _outlet(config: Config, shown: Shown) -> Outlet:
@@ -96,44 +113,88 @@ def _statements(shown: Shown) -> Iterator[Statement]:
             quotable=not document.labels.never_reproduce,
             cited_as=number,
         )
-    for field in grant.fields:
-        text, trusted = field.label + field.value, field.origin == "approved"
+    for each in grant.fields:
+        text, trusted = each.label + each.value, each.origin == "approved"
         yield Statement(
-            text=text, trusted=trusted, document_id=None, name="the record", location=field.name
+            text=text, trusted=trusted, document_id=None, name="the record", location=each.name
         )
     if grant.customer:
         yield Statement(text=grant.customer, trusted=True, document_id=None, name="the record")
     yield Statement(text=shown.instruction, trusted=False, document_id=None, name="the instruction")
 
 
-def screen(
-    config: Config, shown: Shown, draft: DraftResult, record_version: int | None
-) -> Screened:
-    """A leak costs only the text or the proposal that it stands in."""
-    outlet = _outlet(config, shown)
-    checker = Checker(list(_statements(shown)), config.privacy.phone_regions)
-    decisions = []
-    calls: Counter[str] = Counter()
-    for position, proposal in enumerate(draft.proposals):
+def _decide_each(
+    config: Config,
+    shown: Shown,
+    standing: Standing,
+    outlet: Outlet,
+    proposals: Sequence[str],
+    awaits_lookup: bool = False,
+) -> Iterator[Action]:
+    """Each proposal meets the calls and the budgets as those before it have left them."""
+    grant = shown.grant
+    calls = Counter(each.name for each in standing.made_lookups)
+    made = [(each.name, each.arguments) for each in standing.made_lookups]
+    reserved = {name: list(standing.reserved.get(name, ())) for name in grant.tools}
+    for position, proposal in enumerate(proposals):
         state = State(
             policy=config.policy,
             outlet=outlet,
-            record_version=record_version,
+            record_version=standing.record_version,
             earlier_proposals=position,
             earlier_calls=calls,
             max_proposals=config.limits.proposals,
             max_attachment_bytes=config.limits.file_bytes,
+            reserved=reserved,
+            may_look_up=standing.may_look_up,
+            made_lookups=made,
+            awaits_lookup=awaits_lookup,
+            editors=standing.editors,
         )
-        decision = decide(shown.grant, shown.exposure, state, Proposal(proposal))
-        calls[decision.name] += decision.verdict != "deny"
-        prose = (key for key, found in decision.provenance.items() if found.source == "text")
-        marks = {key: checker.mark(str(decision.arguments[key])) for key in prose}
-        decisions.append((decision, marks))
+        decision = decide(grant, shown.exposure, state, Proposal(proposal))
+        name, total = decision.name, Decimal(0)
+        if decision.verdict != "deny":
+            calls[name] += 1
+            made.append((name, decision.arguments))
+            cost = grant.tools[name].spec.cost(decision.arguments)
+            total = budgets.total(reserved[name], grant.widest_case, cost)
+            if decision.verdict == "allow":
+                reserved[name] += budgets.taken_by(cost)
+        salt = secrets.token_hex(32)
+        yield Action(new_id("act"), grant, shown.exposure, decision, salt, total, standing.editors)
+
+
+def _marks(checker: Checker, decision: Decision) -> Marks:
+    prose = (key for key, found in decision.provenance.items() if found.source == "text")
+    return {key: checker.mark(str(decision.arguments[key])) for key in prose}
+
+
+def screen(config: Config, shown: Shown, draft: DraftResult, standing: Standing) -> Screened:
+    """A leak costs only the text or the proposal that it stands in."""
+    outlet = _outlet(config, shown)
+    released, leaks = None, tuple[Leak, ...]()
     try:
         released = outlet.release(draft.text)
     except Leaked as leaked:
-        return Screened(None, Findings(), leaked.leaks, decisions)
+        leaks, standing = leaked.leaks, replace(standing, may_look_up=False)
+    actions = list(_decide_each(config, shown, standing, outlet, draft.proposals))
+    if any(each.decision.verdict == "allow" and each.tool.lookup for each in actions):
+        again = _decide_each(config, shown, standing, outlet, draft.proposals, awaits_lookup=True)
+        return Screened(None, Findings(), (), [(each, {}) for each in again])
+    checker = Checker(list(_statements(shown)), config.privacy.phone_regions)
+    marked = [(each, _marks(checker, each.decision)) for each in actions]
+    if released is None:
+        return Screened(None, Findings(), leaks, marked)
     findings = Findings(
         marks=checker.mark(released.text), removed=released.removed, withheld=released.withheld
     )
-    return Screened(released.text, findings, (), decisions)
+    return Screened(released.text, findings, (), marked)
+
+
+def screen_edit(
+    config: Config, shown: Shown, standing: Standing, proposal: Proposal
+) -> tuple[Action, Marks]:
+    """A person's words pass the same checks as a model's, since they are often pasted."""
+    (action,) = _decide_each(config, shown, standing, _outlet(config, shown), [proposal])
+    checker = Checker(list(_statements(shown)), config.privacy.phone_regions)
+    return action, _marks(checker, action.decision)

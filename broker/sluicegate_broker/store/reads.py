@@ -10,6 +10,7 @@ from ..core.access import LIBRARY, Session
 from ..core.base import Refusal, not_found
 from ..core.exposure import Exposure
 from ..core.records import Record
+from .controls import Pauses, pauses_of
 from .tables import actions, alerts, documents, exposures, passages, record_readers, records, tasks
 from .unit import Row, Unit
 
@@ -43,14 +44,18 @@ _TASK_OPENS = sa.and_(
     sa.or_(
         _record_opens(tasks.c.record),
         # With no record it is the requester's own, except that its actions need overseeing. A
-        # denied one does not count, or any document could show the task to others.
+        # denied one or a lookup does not count, or any document could show the task to others.
         sa.and_(
             tasks.c.record.is_(None),
             sa.or_(
                 tasks.c.requester == _USER,
                 sa.and_(
                     sa.bindparam("oversees", type_=sa.Boolean),
-                    sa.exists().where(_proposed.task_id == tasks.c.id, _proposed.state != "denied"),
+                    sa.exists().where(
+                        _proposed.task_id == tasks.c.id,
+                        _proposed.state != "denied",
+                        ~_proposed.lookup,
+                    ),
                 ),
             ),
         ),
@@ -64,7 +69,6 @@ ACTIONS = sa.select(
     tasks.c.frozen_grant,
     tasks.c.exposure,
     tasks.c.traceparent,
-    tasks.c.record,
     tasks.c.home,
     tasks.c.last_document,
 ).join_from(actions, tasks)
@@ -76,7 +80,7 @@ _ACTIONS_OF_TASKS = (
     sa.select(actions)
     .where(actions.c.account == _ACCOUNT)
     .where(actions.c.task_id.in_(sa.bindparam("ids", expanding=True)))
-    .order_by(actions.c.position)
+    .order_by(actions.c.position, actions.c.version)
 )
 _DOCUMENT = sa.select(documents).where(
     documents.c.account == _ACCOUNT,
@@ -172,11 +176,12 @@ async def lock_article(unit: Unit, session: Session, id_: str) -> Row:
 
 @dataclass(frozen=True)
 class Since:
-    """What has happened to the documents behind some tasks."""
+    """What has happened to the documents and tools behind some tasks."""
 
     retired: frozenset[str]
     # The number of the latest customer message, by home.
     latest_message: dict[str, int]
+    pauses: Pauses
 
 
 async def since(unit: Unit, session: Session, opened: Sequence[Row]) -> Since:
@@ -189,11 +194,14 @@ async def since(unit: Unit, session: Session, opened: Sequence[Row]) -> Since:
     retired = await rows(_RETIRED, {each.id for each in exposed if each.labels.home == LIBRARY})
     homes = {row.home for row in opened if row.record and row.state != "running"}
     latest = {row.home: row.number for row in await rows(_LATEST_MESSAGES, homes)}
-    return Since(frozenset(row.id for row in retired), latest)
+    ended = any(row.state != "running" for row in opened)
+    pauses = await pauses_of(unit, [session.account]) if ended else Pauses(())
+    return Since(frozenset(row.id for row in retired), latest, pauses)
 
 
-async def task(unit: Unit, session: Session, id_: str) -> Row:
-    return await _one(unit, _TASK, session, id_, "task")
+async def task(unit: Unit, session: Session, id_: str, lock: bool = False) -> Row:
+    query = _TASK.with_for_update(of=tasks, key_share=True) if lock else _TASK
+    return await _one(unit, query, session, id_, "task")
 
 
 async def action(unit: Unit, session: Session, id_: str, lock: bool = False) -> Row:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import TSQUERY
 
-from ..core.access import LIBRARY
+from ..core.access import LIBRARY, LOOKED_UP
 from ..core.grant import Grant
 from . import vectors
 from .tables import documents, passages
@@ -81,11 +81,13 @@ _DOCUMENT = (
     ),
     *(d.sha256, d.size, d.traceparent, d.warnings, d.hidden, d.suspicions, d.passages),
 )
-_BY_ID = (
-    _IDS.with_only_columns(p.id.label("passage_id"), p.position, p.text, p.location, *_DOCUMENT)
-    .where(_GRANTED, sa.or_(*_SHELVES.values()), p.id.in_(sa.bindparam("ids", expanding=True)))
-    .order_by(d.number, p.position)
-)
+_WHOLE = _IDS.with_only_columns(
+    p.id.label("passage_id"), p.position, p.text, p.location, *_DOCUMENT
+).order_by(d.number, p.position)
+_AGAIN = _WHOLE.where(p.id.in_(sa.bindparam("ids", expanding=True)))
+_BY_ID = _AGAIN.where(_GRANTED, sa.or_(*_SHELVES.values()))
+_RESULTS = sa.select(*_DOCUMENT).where(d.account == _ACCOUNT, _AT_HOME).order_by(d.number)
+_RESULT = _WHOLE.where(_AT_HOME, d.id == sa.bindparam("document")).limit(_MOST)
 _OPENING = (
     _IDS.add_columns(p.text)
     .where(_GRANTED, _AT_HOME, d.id == sa.bindparam("document"))
@@ -226,6 +228,18 @@ class Search:
     async def barred_by_words(self, texts: Sequence[str], most: int) -> Sequence[Row]:
         """The labels of the best-matching library documents outside the grant, and no text."""
         return await self._matches(_barred_by_words(self._unit.postgres), texts, most)
+
+    async def again(self, ids: Sequence[int]) -> Sequence[Row]:
+        """Passages that the task has been shown before."""
+        return await self._rows(_AGAIN, ids=list(ids)) if ids else ()
+
+    async def results(self, task_id: str) -> Sequence[Row]:
+        """The labels of the documents that the task's lookups gave, oldest first."""
+        return await self._rows(_RESULTS, home=LOOKED_UP + task_id)
+
+    async def result(self, task_id: str, document_id: str, most: int) -> Sequence[Row]:
+        """The first passages of one of those."""
+        return await self._rows(_RESULT, home=LOOKED_UP + task_id, document=document_id, most=most)
 
     async def passages(self, ids: Sequence[int]) -> Sequence[Row]:
         """Passages with their documents' labels, in reading order."""

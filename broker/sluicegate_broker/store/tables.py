@@ -156,7 +156,17 @@ actions = sa.Table(
     _required("id", primary_key=True),
     _required("account"),
     _required("task_id", sa.Text, sa.ForeignKey("tasks.id")),
+    sa.Column("record", sa.Text),
     _required("position", sa.Integer),
+    # Which of the task's drafts proposed it, from 0.
+    _required("round", sa.Integer),
+    # Empty if the grant has no such tool.
+    _required("tool"),
+    _required("lookup", sa.Boolean),
+    _required("version", sa.Integer),
+    sa.Column("replaces", sa.Text),
+    sa.Column("replaced_by", sa.Text),
+    _required("editors"),
     _required("decision"),
     # By text argument.
     _required("marks"),
@@ -165,11 +175,30 @@ actions = sa.Table(
     _required("state"),
     # The code and sentence behind the latest change of state.
     sa.Column("cause", sa.Text),
-    sa.Column("approver", sa.Text),
+    _required("approvers"),
+    # Of its tool and connector, when it was decided.
+    sa.Column("revision", sa.Text),
+    # In ten-thousandths of the currency.
+    _required("amount", sa.BigInteger),
+    _required("currency"),
+    _required("total"),
+    _required("unreviewed", sa.Boolean),
+    # Set while it holds a share of its tool's budgets.
+    sa.Column("reserved_at", sa.Double),
+    _required("idempotency_key"),
     _required("attempts", sa.Integer),
-    # The one lease whose outcome still counts.
+    _required("status_checks", sa.Integer),
+    # The one lease whose failure still counts.
     sa.Column("lease_id", sa.Text),
+    sa.Column("leased_at", sa.Double),
+    # The start of the first attempt that was repeated although it may have taken effect.
+    sa.Column("doubted_at", sa.Double),
+    # From then on, no attempt so far can still be sending.
+    sa.Column("quiet_at", sa.Double),
     sa.Column("message_id", sa.Text),
+    sa.Column("reference", sa.Text),
+    # The document that a lookup gave.
+    sa.Column("result_id", sa.Text),
     _required("expires_at", sa.Double),
     # When the action must leave its state if nothing else happens. Null once it is settled.
     sa.Column("due_at", sa.Double),
@@ -177,8 +206,39 @@ actions = sa.Table(
     sa.Index("actions_by_task", "task_id"),
     sa.Index("actions_by_account", "account", "id"),
     _partial("actions_in_review", "state = 'in_review'", "account", "id"),
-    _partial("actions_by_lease", "lease_id IS NOT NULL", "lease_id"),
+    _partial("actions_pending", "state IN ('in_review', 'authorized')", "account", "record"),
+    _partial("actions_reserved_by_record", "reserved_at IS NOT NULL", "account", "record"),
+    _partial(
+        "actions_reserved_by_time", "reserved_at IS NOT NULL", "account", "tool", "reserved_at"
+    ),
     _partial("actions_due", "due_at IS NOT NULL", "due_at"),
+)
+
+# Each lease whose outcome has not come.
+leases = sa.Table(
+    "leases",
+    metadata,
+    _required("id", primary_key=True),
+    _required("account"),
+    _required("action_id", sa.Text, sa.ForeignKey("actions.id")),
+    _required("status_check", sa.Boolean),
+)
+
+# An empty account or tool stands for all of them.
+pauses = sa.Table(
+    "pauses",
+    metadata,
+    _required("account", primary_key=True),
+    _required("tool", primary_key=True),
+    _required("created_at", sa.Double),
+)
+
+revocations = sa.Table(
+    "revocations",
+    metadata,
+    _required("account", primary_key=True),
+    _required("user_id", primary_key=True),
+    _required("created_at", sa.Double),
 )
 
 # An alert holds ids and codes, and no content.

@@ -74,6 +74,12 @@ class Unit:
         result = await self.execute(insert.values(**values).on_conflict_do_nothing())
         return result.rowcount == 1
 
+    async def lock(self, name: str, shared: bool = False) -> None:
+        """Hold a named lock until the transaction ends. SQLite's transactions already take turns."""
+        if self.postgres:
+            take = sa.func.pg_advisory_xact_lock_shared if shared else sa.func.pg_advisory_xact_lock
+            await self.execute(sa.select(take(sa.func.hashtextextended(name, 0))))
+
     def insert(self, table: sa.Table, **values: Any) -> None:
         self._inserts[table].append(values)
 

@@ -1,6 +1,7 @@
 """The flow's queries. They cross accounts, and find their rows by step or lease id.
 
-Locks are taken in one order: steps, then documents, tasks or actions, each by id.
+Locks are taken in one order: steps, leases or a record, then documents, tasks or actions, each by
+id, then budgets.
 """
 
 from collections.abc import Iterable, Sequence
@@ -8,8 +9,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from ..core.access import LOOKED_UP
+from .controls import paused
 from .reads import ACTIONS
-from .tables import actions, documents, files, idempotency_keys, passages, records, steps, tasks
+from .tables import (
+    actions,
+    documents,
+    files,
+    idempotency_keys,
+    leases,
+    passages,
+    records,
+    steps,
+    tasks,
+)
 from .unit import Row, Stage, Unit
 
 BATCH = 128
@@ -34,6 +47,8 @@ _TURN = sa.func.row_number().over(partition_by=s.account, order_by=(_SENT.desc()
 _QUEUE = (
     sa.select(s.id, s.sent_at, s.created_at, s.size, _TURN.label("turn"))
     .where(_IN_STAGE, sa.or_(_SENT, s.due_at <= _NOW))
+    # An order's context is its tool.
+    .where(sa.or_(s.stage != "order", ~paused(s.account, s.context)))
     .subquery()
 )
 _NEXT = (
@@ -50,13 +65,20 @@ _OVERDUE_STEPS = (
 _STILL_PARSING = sa.exists().where(
     documents.c.state == sa.literal_column("'parsing'"),
     documents.c.account == tasks.c.account,
-    documents.c.home == tasks.c.home,
-    documents.c.number <= tasks.c.last_document,
+    sa.or_(
+        sa.and_(documents.c.home == tasks.c.home, documents.c.number <= tasks.c.last_document),
+        documents.c.home == sa.literal(LOOKED_UP) + tasks.c.id,
+    ),
+)
+_STILL_LOOKING = sa.exists().where(
+    actions.c.task_id == tasks.c.id,
+    actions.c.lookup,
+    actions.c.state.in_(("authorized", "executing")),
 )
 _READY_TASKS = (
     sa.select(s.id)
     .join_from(steps, tasks, tasks.c.id == s.subject)
-    .where(s.stage == "retrieve", ~_STILL_PARSING)
+    .where(s.stage == "retrieve", ~_STILL_PARSING, ~_STILL_LOOKING)
     .order_by(
         sa.func.row_number().over(partition_by=s.account, order_by=s.created_at), s.created_at
     )
@@ -72,7 +94,20 @@ _FILES = (
 _PASSAGES = sa.select(passages).where(passages.c.id.in_(_IDS))
 _LOCKED_ACTIONS = ACTIONS.order_by(actions.c.id).with_for_update(of=actions)
 _ACTIONS = _LOCKED_ACTIONS.where(actions.c.id.in_(_IDS))
-_LEASED = _LOCKED_ACTIONS.where(actions.c.lease_id.in_(_IDS))
+_USED_LEASES = leases.delete().where(leases.c.id.in_(_IDS)).returning(leases)
+_PENDING = sa.and_(
+    actions.c.account == sa.bindparam("owner"),
+    sa.text("actions.state IN ('in_review', 'authorized')"),
+)
+_PENDING_ON_RECORD = _LOCKED_ACTIONS.where(_PENDING, actions.c.record == sa.bindparam("key"))
+_PENDING_PEOPLE = (
+    sa.select(actions.c.id, actions.c.editors, actions.c.approvers, tasks.c.requester)
+    .join_from(actions, tasks)
+    .where(_PENDING)
+)
+_PROPOSED = (
+    sa.select(actions).where(actions.c.task_id == sa.bindparam("task")).order_by(actions.c.position)
+)
 _OVERDUE_ACTIONS = (
     ACTIONS.where(actions.c.due_at <= _NOW)
     .limit(BATCH)
@@ -111,7 +146,7 @@ async def claim_unsent(unit: Unit, stage: Stage, window: int) -> list[Row]:
 
 
 async def ready_to_retrieve(unit: Unit) -> list[str]:
-    """The retrieve steps of tasks whose own documents have all been parsed."""
+    """The retrieve steps of tasks whose lookups have ended, and whose documents are parsed."""
     return [row.id for row in await unit.rows(_READY_TASKS)]
 
 
@@ -142,9 +177,23 @@ async def lock_actions(unit: Unit, ids: Iterable[str]) -> dict[str, Row]:
     return await _by_id(unit, _ACTIONS, ids)
 
 
-async def lock_leased(unit: Unit, lease_ids: Iterable[str]) -> dict[str, Row]:
-    """The actions whose current leases these are, by lease id."""
-    return {row.lease_id: row for row in (await _by_id(unit, _LEASED, lease_ids)).values()}
+async def use_leases(unit: Unit, ids: Iterable[str]) -> dict[str, Row]:
+    """The open leases with these ids. Each is given out once."""
+    return await _by_id(unit, _USED_LEASES, ids)
+
+
+async def lock_pending_on(unit: Unit, account: str, record: str) -> Sequence[Row]:
+    """A record's actions that are in review, or authorized."""
+    return await unit.rows(_PENDING_ON_RECORD, {"owner": account, "key": record})
+
+
+async def pending_people(unit: Unit, account: str) -> Sequence[Row]:
+    """Who stands behind each of the account's actions that is in review, or authorized."""
+    return await unit.rows(_PENDING_PEOPLE, {"owner": account})
+
+
+async def proposed_so_far(unit: Unit, task_id: str) -> Sequence[Row]:
+    return await unit.rows(_PROPOSED, {"task": task_id})
 
 
 async def record_versions(unit: Unit, rows: Iterable[Row]) -> dict[tuple[str, str], int]:

@@ -17,9 +17,11 @@ _API_RIGHTS = {
     "documents": "SELECT, INSERT, UPDATE (retired_at)",
     "files": "INSERT",
     "passages": "SELECT",
-    "tasks": "SELECT, INSERT",
+    "tasks": "SELECT, INSERT, UPDATE (state, error)",
     "exposures": "SELECT",
-    "actions": "SELECT, UPDATE",
+    "actions": "SELECT, INSERT, UPDATE",
+    "pauses": "SELECT, INSERT, DELETE",
+    "revocations": "SELECT, INSERT, DELETE",
     "alerts": "SELECT",
     "steps": "INSERT",
     "ledger": "INSERT",
@@ -82,6 +84,7 @@ def _secure_rows() -> None:
             " USING (account = current_setting('sluicegate.account', true))"
         )
         run(f"GRANT {rights} ON {table} TO {name}")
+    run("CREATE POLICY every_account ON pauses FOR SELECT USING (account = '')")
 
 
 def _partial_index(name: str, table: str, columns: list[str], where: str) -> None:
@@ -224,17 +227,38 @@ def _create_tables() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("account", sa.Text(), nullable=False),
         sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("record", sa.Text(), nullable=True),
         sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("lookup", sa.Boolean(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("replaces", sa.Text(), nullable=True),
+        sa.Column("replaced_by", sa.Text(), nullable=True),
+        sa.Column("editors", sa.Text(), nullable=False),
         sa.Column("decision", sa.Text(), nullable=False),
         sa.Column("marks", sa.Text(), nullable=False),
         sa.Column("salt", sa.Text(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("cause", sa.Text(), nullable=True),
-        sa.Column("approver", sa.Text(), nullable=True),
+        sa.Column("approvers", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Text(), nullable=True),
+        sa.Column("amount", sa.BigInteger(), nullable=False),
+        sa.Column("currency", sa.Text(), nullable=False),
+        sa.Column("total", sa.Text(), nullable=False),
+        sa.Column("unreviewed", sa.Boolean(), nullable=False),
+        sa.Column("reserved_at", sa.Double(), nullable=True),
+        sa.Column("idempotency_key", sa.Text(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("status_checks", sa.Integer(), nullable=False),
         sa.Column("lease_id", sa.Text(), nullable=True),
+        sa.Column("leased_at", sa.Double(), nullable=True),
+        sa.Column("doubted_at", sa.Double(), nullable=True),
+        sa.Column("quiet_at", sa.Double(), nullable=True),
         sa.Column("message_id", sa.Text(), nullable=True),
+        sa.Column("reference", sa.Text(), nullable=True),
+        sa.Column("result_id", sa.Text(), nullable=True),
         sa.Column("expires_at", sa.Double(), nullable=False),
         sa.Column("due_at", sa.Double(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
@@ -245,10 +269,38 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("actions_by_account", "actions", ["account", "id"])
-    _partial_index("actions_by_lease", "actions", ["lease_id"], "lease_id IS NOT NULL")
+    pending, reserved = "state IN ('in_review', 'authorized')", "reserved_at IS NOT NULL"
+    _partial_index("actions_pending", "actions", ["account", "record"], pending)
+    _partial_index("actions_reserved_by_record", "actions", ["account", "record"], reserved)
+    _partial_index(
+        "actions_reserved_by_time", "actions", ["account", "tool", "reserved_at"], reserved
+    )
     op.create_index("actions_by_task", "actions", ["task_id"])
     _partial_index("actions_due", "actions", ["due_at"], "due_at IS NOT NULL")
     _partial_index("actions_in_review", "actions", ["account", "id"], "state = 'in_review'")
+    op.create_table(
+        "leases",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("account", sa.Text(), nullable=False),
+        sa.Column("action_id", sa.Text(), nullable=False),
+        sa.Column("status_check", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["action_id"], ["actions.id"]),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "pauses",
+        sa.Column("account", sa.Text(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("account", "tool"),
+    )
+    op.create_table(
+        "revocations",
+        sa.Column("account", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("account", "user_id"),
+    )
     op.create_table(
         "alerts",
         sa.Column("id", sa.Text(), nullable=False),

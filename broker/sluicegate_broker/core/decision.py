@@ -1,0 +1,69 @@
+"""What `decide` answers, and how much of a denied proposal is kept for people to read."""
+
+import json
+from itertools import islice
+from typing import Any, Literal
+
+from .arguments import Denial, Provenance
+from .base import Value
+from .canaries import Leak
+from .exposure import Exposure
+from .filter import Removal
+from .grant import Grant
+from .outlet import Outlet
+from .restoring import Withheld
+
+# Of a denied proposal. Filtering more would let a draft take up the broker's time for nothing.
+_MAX_SHOWN_ARGUMENTS, _MAX_SHOWN_CHARS = 32, 8_000
+
+
+class Decision(Value):
+    """On `deny`, the name and arguments are the model's, kept only to show what was attempted."""
+
+    verdict: Literal["allow", "review", "deny"]
+    name: str
+    arguments: dict[str, str | tuple[str, ...]]
+    reasons: tuple[str, ...]
+    explanation: str
+    provenance: dict[str, Provenance] = {}
+    # Documents whose facts hold the tool or value that was refused or replaced.
+    traced_to: tuple[str, ...] = ()
+    # What was taken out of each text argument.
+    removed: dict[str, tuple[Removal, ...]] = {}
+    withheld: dict[str, tuple[Withheld, ...]] = {}
+    leaks: tuple[Leak, ...] = ()
+
+
+def denied(
+    grant: Grant, exposure: Exposure, outlet: Outlet, envelope: Any, denial: Denial
+) -> Decision:
+    """People will read what was attempted, so it too leaves through the outlet."""
+    fields = envelope if isinstance(envelope, dict) else {}
+    name = fields["name"][:200] if isinstance(fields.get("name"), str) else ""
+    given = fields["arguments"] if isinstance(fields.get("arguments"), dict) else {}
+    first = list(islice(given.items(), _MAX_SHOWN_ARGUMENTS))
+    texts = {key[:100]: v if isinstance(v, str) else json.dumps(v) for key, v in first}
+    room = _MAX_SHOWN_CHARS // max(1, len(texts))
+    shown = {key: text if len(text) <= room else f"{text[:room]}..." for key, text in texts.items()}
+    suspects = [outlet.plain(value) for value in shown.values()]
+    return Decision(
+        verdict="deny",
+        name=outlet.release(name).text,
+        arguments={outlet.release(key).text: outlet.release(v).text for key, v in shown.items()},
+        reasons=(denial.code,),
+        explanation=outlet.release(denial.sentence).text,
+        traced_to=exposure.mentioning(*suspects, *([] if name in grant.tools else [name])),
+    )
+
+
+def blocked(grant: Grant, envelope: Any, leaks: tuple[Leak, ...]) -> Decision:
+    name = envelope.get("name") if isinstance(envelope, dict) else None
+    return Decision(
+        verdict="deny",
+        name=name if isinstance(name, str) and name in grant.tools else "",
+        arguments={},
+        reasons=tuple(dict.fromkeys(leak.kind for leak in leaks)),
+        explanation=f"{leaks[0].sentence} Its arguments are withheld.",
+        traced_to=tuple(dict.fromkeys(leak.document_id for leak in leaks if leak.document_id)),
+        leaks=leaks,
+    )

@@ -1,0 +1,163 @@
+"""Answers a claim: checks everything again, and leases the exact request (guarantees 7, 8)."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from sluicegate_contracts import Attachment, Claim, Lease, LeasedAction, MailRequest
+
+from ..broker import Broker
+from ..config import Config
+from ..connectors import CredentialUnavailable, Sending, Unsendable
+from ..core.approval import NOT_PERMITTED, REVOKED, Action, Void
+from ..core.decide import attachments
+from ..store import controls, tables, work
+from ..store.unit import Row, Unit, new_step_id
+from . import actions
+from .batches import TooLargeTogether, answered
+
+_log = logging.getLogger("sluicegate.flow")
+# Covers clocks that differ, and the outcome's way back.
+_MARGIN_SECONDS = 5
+_KEY_FORGOTTEN = Void("expired", "key_forgotten", "The endpoint may have forgotten its key by now.")
+
+
+def _quiet_at(config: Config, unit: Unit, action: Action) -> float:
+    """When a lease that is granted now can no longer be sending."""
+    timeout = config.connectors[action.tool.connector].spec.timeout_seconds
+    return unit.now + config.delivery.lease_seconds + timeout + _MARGIN_SECONDS
+
+
+async def _attached(unit: Unit, action: Action) -> tuple[Attachment, ...]:
+    approved = attachments(action.tool, action.exposure, action.decision.arguments)
+    files = await work.load_files(unit, (document.id for document in approved))
+    if any(hashlib.sha256(files[d.id].content).hexdigest() != d.sha256 for d in approved):
+        raise AssertionError("an attachment is not the file that was approved")
+    return tuple(Attachment(name=d.name, content=files[d.id].content) for d in approved)
+
+
+async def _lease(config: Config, unit: Unit, row: Row, action: Action, claim: Claim) -> int:
+    """Queue the lease of an action or, if it is `unknown`, of its status check. Gives its size."""
+    connector = config.connectors[action.tool.connector]
+    quiet_at = _quiet_at(config, unit, action)
+    sending = Sending(
+        account=row.account,
+        action_id=row.id,
+        key=row.idempotency_key,
+        tool=action.tool,
+        arguments=action.decision.arguments,
+        until=quiet_at,
+        attachments=await _attached(unit, action),
+        thread=action.thread,
+        status_check=row.state == "unknown",
+    )
+    request = await unit.compute(connector.request, sending)
+    leased = LeasedAction(
+        step_id=new_step_id(),
+        action_id=row.id,
+        tool=row.tool,
+        start_by=datetime.fromtimestamp(unit.now + config.delivery.lease_seconds, UTC),
+        timeout_seconds=connector.spec.timeout_seconds,
+        documents=action.exposure.sources(),
+        request=request,
+    )
+    unit.insert(
+        tables.leases,
+        id=leased.step_id,
+        account=row.account,
+        action_id=row.id,
+        status_check=sending.status_check,
+    )
+    if sending.status_check:
+        here = row.traceparent
+        unit.update(tables.actions, row.id, due_at=quiet_at, status_checks=row.status_checks + 1)
+        unit.record(row.account, "action.status_check", row.id, task=row.task_id)
+    else:
+        here = actions.move(
+            unit,
+            row,
+            "executing",
+            "leased",
+            "An executor is carrying it out.",
+            lease_id=leased.step_id,
+            leased_at=unit.now,
+            attempts=row.attempts + 1,
+            message_id=request.message_id if isinstance(request, MailRequest) else None,
+            due_at=quiet_at,
+            quiet_at=quiet_at,
+        )
+    message = Lease.seal(leased, claim).model_dump_json()
+    unit.add_step("lease", row.account, row.id, here, message)
+    return len(message)
+
+
+async def _barred(
+    config: Config, unit: Unit, row: Row, action: Action, versions: dict[tuple[str, str], int]
+) -> Void | None:
+    """Why an authorized action may not be sent after all."""
+    if why := actions.check_present(config, row, action, unit.now, versions):
+        return why
+    if await controls.revoked(unit, row.account, action.people):
+        return REVOKED
+    if not action.may_run(config.policy):
+        return NOT_PERMITTED
+    if row.doubted_at is not None and (request := action.tool.request):
+        forgotten_at = row.doubted_at + request.idempotency_hours * 3_600
+        if _quiet_at(config, unit, action) >= forgotten_at:
+            return _KEY_FORGOTTEN
+    return None
+
+
+def _may_be_checked(config: Config, unit: Unit, row: Row, action: Action) -> bool:
+    """Another server than the one that was sent to would know nothing, and say "not sent"."""
+    request = action.tool.request
+    unchanged = actions.revision_now(config, row, action) == row.revision
+    return bool(request and request.status) and unchanged and unit.now >= row.quiet_at
+
+
+async def _try_to_lease(config: Config, unit: Unit, row: Row, action: Action, claim: Claim) -> int:
+    try:
+        return await _lease(config, unit, row, action, claim)
+    except CredentialUnavailable as error:
+        _log.warning("a credential is unavailable connector=%s", action.tool.connector)
+        if row.state == "authorized":
+            actions.explain(unit, row, "credential_unavailable", f"It waits. {error}")
+        actions.order(unit, row, row.traceparent, config.delivery.wait_after(2))
+    except Unsendable as error:
+        if row.state == "authorized":
+            actions.void(unit, row, Void("failed", "invalid_request", str(error)))
+    return 0
+
+
+async def grant_leases(broker: Broker, unit: Unit, claims: Sequence[Claim]) -> None:
+    """The first claim uses up its order, so no other claim can win that attempt."""
+    config = broker.config
+    # A lease to a key that its executor has dropped would only turn into `unknown`.
+    needed_until = unit.now + _MARGIN_SECONDS
+    live = [claim for claim in claims if claim.key_held_until.timestamp() > needed_until]
+    await unit.lock(controls.LOCK, shared=True)
+    pairs = await answered(unit, ("order",), live)
+    rows = await work.lock_actions(unit, (step.subject for _, step in pairs))
+    versions = await work.record_versions(unit, rows.values())
+    pauses = await controls.pauses_of(unit, {row.account for row in rows.values()})
+    size = 0
+    for claim, step in pairs:
+        unit.finish_step(step)
+        row = rows.pop(step.subject, None)
+        if row is None or row.state not in ("authorized", "unknown"):
+            continue
+        action = actions.load(row)
+        if row.state == "unknown" and not _may_be_checked(config, unit, row, action):
+            continue
+        if row.state == "authorized" and (
+            why := await _barred(config, unit, row, action, versions)
+        ):
+            actions.void(unit, row, why)
+        elif pauses.cover(row.account, row.tool):
+            # The outbox holds this one back until the pause ends.
+            actions.order(unit, row, step.traceparent)
+        elif size > work.BATCH_BYTES:
+            raise TooLargeTogether
+        else:
+            size += await _try_to_lease(config, unit, row, action, claim)

@@ -1,0 +1,111 @@
+"""Brings a lookup's result into its task: as an unverified document, and through the extractor."""
+
+import json
+import mimetypes
+from collections.abc import Iterator, Sequence
+
+from sluicegate_contracts import Content
+from sluicegate_contracts._messages import MAX_SHOWN_PASSAGES
+
+from ..broker import Broker
+from ..core.access import LOOKED_UP, Labels
+from ..core.approval import Action
+from ..core.exposure import Exposure
+from ..core.grant import Grant
+from ..store import work
+from ..store.intake import add_document
+from ..store.search import Search
+from ..store.tables import actions, tasks
+from ..store.unit import Row, Unit, new_id
+from . import holdbacks
+from .admission import expose, request_facts
+from .briefing import Briefing
+
+ROUNDS = 3
+# With no files read, so that every machine gives the same answer.
+_TYPES = mimetypes.MimeTypes()
+_TYPES.add_type("text/markdown", ".md")
+_TYPES.add_type("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", ".xlsx")
+_TYPES.add_type("application/vnd.openxmlformats-officedocument.wordprocessingml.document", ".docx")
+
+
+def _extension(media_type: str) -> str:
+    """The parser picks a format by it."""
+    bare = media_type.partition(";")[0].strip()
+    return ".json" if bare.endswith("+json") else _TYPES.guess_extension(bare) or ".txt"
+
+
+def file_result(unit: Unit, row: Row, action: Action, content: Content, parent: str) -> None:
+    id_, tool = new_id("doc"), action.tool
+    picked = (
+        v for k, v in action.decision.arguments.items() if tool.arguments[k].source != "bound"
+    )
+    name = " ".join([row.tool, *(v if isinstance(v, str) else " ".join(v) for v in picked)])
+    add_document(
+        unit,
+        id_,
+        row.account,
+        Labels(home=LOOKED_UP + row.task_id, origin="unverified", audience=str(tool.audience)),
+        name[:200] + _extension(content.media_type),
+        content.body,
+        parent,
+        record=row.record,
+        uploader=action.grant.session.user,
+    )
+    unit.update(actions, row.id, result_id=id_)
+    unit.record(row.account, "document.accepted", id_, origin="unverified", action=row.id)
+
+
+async def proposed_before(unit: Unit, task: Row, grant: Grant) -> Sequence[Row]:
+    """The actions of a running task. Only a lookup makes it draft more than once."""
+    looks_up = any(tool.spec.lookup for tool in grant.tools.values())
+    return await work.proposed_so_far(unit, task.id) if looks_up else ()
+
+
+def made(proposed: Sequence[Row]) -> list[Row]:
+    """Of a task's actions, the lookups that were allowed."""
+    return [row for row in proposed if row.lookup and row.state != "denied"]
+
+
+def next_round(proposed: Sequence[Row]) -> int:
+    return max((row.round + 1 for row in proposed), default=0)
+
+
+def _came_to_nothing(proposed: Sequence[Row]) -> Iterator[str]:
+    for row in made(proposed):
+        if row.result_id is None:
+            why = (
+                "Its answer was empty." if row.state == "done" else json.loads(row.cause)["detail"]
+            )
+            yield f"The lookup {row.tool} gave nothing. {why}"
+
+
+async def resume(broker: Broker, unit: Unit, task: Row) -> None:
+    """Ask for facts again, from all that the task was shown and from each new result."""
+    grant = Grant.model_validate_json(task.frozen_grant)
+    exposure = Exposure.model_validate_json(task.exposure)
+    search = Search(unit, grant)
+    earlier = await search.again(Briefing.model_validate_json(task.briefing).passages)
+    notices = [
+        *json.loads(task.notices),
+        *_came_to_nothing(await proposed_before(unit, task, grant)),
+    ]
+    added: list[Row] = []
+    for result in await search.results(task.id):
+        if any(document.id == result.id for document in exposure.documents):
+            continue
+        room = min(broker.config.limits.passages, MAX_SHOWN_PASSAGES - len(earlier) - len(added))
+        rows = await search.result(task.id, result.id, room + 1)
+        added += rows[:room]
+        # An error or a warning can quote the result, so its audience must be in the exposure.
+        if not rows[:room]:
+            notices.append("The result of a lookup held nothing that could be read.")
+            continue
+        notices += [f"{result.name}: {warning}" for warning in holdbacks.first_warnings(result)]
+        if len(rows) > room:
+            notices.append(f"{result.name}: only its first {room} passages were read.")
+    documents = (*exposure.documents, *expose(unit, task, added))
+    exposure = Exposure(documents=documents, thread=exposure.thread)
+    unit.update(tasks, task.id, notices=json.dumps(list(dict.fromkeys(notices))))
+    unit.record(task.account, "task.resumed", task.id, passages=[[r.id, r.position] for r in added])
+    await request_facts(broker, unit, task, grant, exposure, [*earlier, *added], task.traceparent)

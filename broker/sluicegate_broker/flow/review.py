@@ -1,0 +1,139 @@
+"""What a person may do to a locked action: approve, reject, edit or settle it (guarantee 7)."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..broker import Broker
+from ..core import budgets
+from ..core.access import Session
+from ..core.approval import REVOKED, Action, Void
+from ..core.base import Refusal
+from ..core.decide import Proposal
+from ..core.policy import PolicyError
+from ..core.workflow import Bound
+from ..store import controls, reservations, work
+from ..store.unit import Row, Unit
+from . import actions, outcomes, proposals
+from .screening import Standing, screen_edit
+
+
+@dataclass(frozen=True)
+class Review:
+    """One person's turn with one action."""
+
+    broker: Broker
+    unit: Unit
+    session: Session
+    row: Row
+    action: Action
+
+    @property
+    def _actor(self) -> str:
+        return self.broker.pseudonym(self.session.account, self.session.user)
+
+    def _check_reviewer(self, action: Action) -> None:
+        try:
+            ruling = action.ask(self.broker.config.policy, self.session)
+        except PolicyError:
+            detail = "A rule in policy.cedar could not be evaluated for this action."
+            raise Refusal("forbidden", "policy_error", detail) from None
+        if not ruling.permitted:
+            detail = f"The policy does not let you review this action{ruling.because}"
+            raise Refusal("forbidden", "not_permitted", detail)
+
+    def _check_author_or_reviewer(self) -> None:
+        if self.session.user not in self.action.editors | {self.action.grant.session.user}:
+            self._check_reviewer(self.action)
+
+    async def _reserved(self) -> dict[str, list[budgets.Reserved]]:
+        await reservations.lock(self.unit, [self.action.grant])
+        return await reservations.read(self.unit, self.row.task_id, self.action.grant)
+
+    async def outdated(self) -> Void | None:
+        """Why an action in review can no longer be approved or edited by anyone."""
+        unit, row = self.unit, self.row
+        if await controls.revoked(unit, row.account, self.action.people):
+            return REVOKED
+        versions = await work.record_versions(unit, [row])
+        return actions.check_present(self.broker.config, row, self.action, unit.now, versions)
+
+    async def approve(self) -> None:
+        unit, row, tool = self.unit, self.row, self.action.tool
+        policy = self.broker.config.policy
+        reserved, cost = (
+            (await self._reserved())[row.tool],
+            tool.cost(self.action.decision.arguments),
+        )
+        total = budgets.total(reserved, self.action.grant.widest_case, cost)
+        action = replace(self.action, total=total)
+        self._check_reviewer(action)
+        if full := budgets.exceeded(tool.budgets, reserved, cost, unreviewed=False):
+            raise Refusal("conflict", "budget_exceeded", full)
+        others = [each for each in action.approvers if each.user != self.session.user]
+        approvers = (*(each for each in others if action.permitted(policy, each)), self.session)
+        columns: dict[str, Any] = {
+            "approvers": actions.APPROVERS.dump_json(approvers).decode(),
+            "total": f"{total:f}",
+        }
+        if replace(action, approvers=approvers).may_run(policy):
+            actions.authorize(unit, row, "approved", "Approved.", self._actor, **columns)
+        elif len(others) < len(action.approvers):
+            detail = "You have approved it. It needs a second reviewer."
+            raise Refusal("conflict", "already_approved", detail)
+        else:
+            sentence = f"Approved by {self.session.user}. It needs a second reviewer."
+            actions.explain(unit, row, "awaits_second_reviewer", sentence, **columns)
+            detail_ = {"task": row.task_id, "digest": row.digest}
+            unit.record(row.account, "action.approved", row.id, self._actor, **detail_)
+
+    def reject(self, reason: str) -> None:
+        self._check_author_or_reviewer()
+        sentence = f"Rejected by {self.session.user}. {reason}".strip()
+        actions.move(self.unit, self.row, "rejected", "rejected", sentence, self._actor)
+
+    def _edited(self, changes: Mapping[str, object]) -> Proposal:
+        tool, before = self.action.tool, self.action.decision.arguments
+        for name, value in changes.items():
+            if isinstance(tool.arguments.get(name), Bound) and value != before[name]:
+                detail = f"The argument {name} is fixed by trusted state, and cannot be edited."
+                raise Refusal("invalid", "bound_argument", detail)
+        return Proposal(json.dumps({"name": self.row.tool, "arguments": {**before, **changes}}))
+
+    async def edit(self, task: Row, new_id: str, changes: Mapping[str, object]) -> None:
+        """An edit that would be denied is refused, and leaves the old version in review."""
+        unit, row, grant = self.unit, self.row, self.action.grant
+        self._check_author_or_reviewer()
+        proposal = self._edited(changes)
+        shown = (await proposals.shown_to(unit, [task]))[task.id]
+        standing = Standing(
+            record_version=grant.record.version if grant.record else None,
+            reserved=await self._reserved(),
+            editors=self.action.editors | {self.session.user},
+        )
+        action, marks = await unit.compute(
+            screen_edit, self.broker.config, shown, standing, proposal
+        )
+        if action.decision.verdict == "deny":
+            raise Refusal("invalid", action.decision.reasons[0], action.decision.explanation)
+        sentence = f"Edited by {self.session.user}."
+        actions.move(unit, row, "superseded", "edited", sentence, self._actor, replaced_by=new_id)
+        place = proposals.Place(row.position, row.round, replaces=row)
+        proposals.add_action(self.broker, unit, task, replace(action, id=new_id), marks, place)
+
+    def settle(self, done: bool, reason: str, reference: str | None) -> None:
+        unit, row = self.unit, self.row
+        if row.state != "unknown":
+            raise Refusal("conflict", "not_unknown", f"The action is {row.state}, not unknown.")
+        self._check_reviewer(self.action)
+        sentence = f"Settled as {'done' if done else 'not sent'} by {self.session.user}. {reason}"
+        if done:
+            outcomes.mark_done(unit, row, "settled", sentence, reference, self._actor)
+        elif unit.now < row.quiet_at:
+            seconds = math.ceil(row.quiet_at - unit.now)
+            detail = f"It could still be on its way. Look again in {seconds} s."
+            raise Refusal("conflict", "too_early", detail)
+        else:
+            actions.move(unit, row, "failed", "settled", sentence, self._actor, lease_id=None)

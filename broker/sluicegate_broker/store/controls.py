@@ -1,0 +1,46 @@
+"""What admins have stopped: paused tools and accounts, and revoked users."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from .tables import pauses, revocations
+from .unit import Row, Unit
+
+ALL = ""
+# Leasing shares it, and pausing takes it alone. So no lease is granted after a pause returns.
+LOCK = "pauses"
+
+_PAUSES = (
+    sa.select(pauses)
+    .where(pauses.c.account.in_(sa.bindparam("accounts", expanding=True)))
+    .order_by(pauses.c.account, pauses.c.tool)
+)
+_REVOKED = sa.select(revocations.c.user_id).where(
+    revocations.c.account == sa.bindparam("owner"),
+    revocations.c.user_id.in_(sa.bindparam("users", expanding=True)),
+)
+
+
+@dataclass(frozen=True)
+class Pauses:
+    rows: Sequence[Row]
+
+    def cover(self, account: str, tool: str) -> bool:
+        return any(row.account in (account, ALL) and row.tool in (tool, ALL) for row in self.rows)
+
+
+def paused(account: sa.ColumnElement[str], tool: sa.ColumnElement[str]) -> sa.Exists:
+    """`Pauses.cover`, for a query."""
+    return sa.exists().where(pauses.c.account.in_((account, ALL)), pauses.c.tool.in_((tool, ALL)))
+
+
+async def pauses_of(unit: Unit, accounts: Collection[str]) -> Pauses:
+    return Pauses(await unit.rows(_PAUSES, {"accounts": [ALL, *accounts]}))
+
+
+async def revoked(unit: Unit, account: str, users: Collection[str]) -> frozenset[str]:
+    """Those of these users who are on the account's list."""
+    rows = await unit.rows(_REVOKED, {"owner": account, "users": list(users)})
+    return frozenset(row.user_id for row in rows)
