@@ -109,11 +109,13 @@ def test_a_policy_can_keep_requesters_from_approving():
     [
         'principal == User::"ann" && principal.roles == ["agent"] && principal.groups == ["hr"]',
         'action == Action::"run_unreviewed"',
-        'resource == Record::"claim/7" && resource.status == "open" && resource.amount == decimal("500.0")',
+        'resource == Record::"claim/7" && resource.status == "open"',
+        'resource.amount == decimal("500.0")',
         'context.account == "acme" && context.workflow == "claims" && context.tool == "pay"',
         'context.own_request && context.origins == ["approved"]',
         'context.arguments.amount == decimal("500.0") && context.arguments.to == resource.email',
         "!(context.arguments has memo)",
+        'context.total == decimal("500.0") && !context.own_edit',
     ],
 )
 def test_what_the_policy_sees(fact):

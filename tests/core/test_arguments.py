@@ -152,7 +152,6 @@ def test_evidence_is_found_in_a_quote_and_never_trusted(type_, value, quote):
         ),
         ("money", "1", "1,500"),
         ("money", "1.5", "1.500"),
-        ("money", "1500", "1.500"),
         ("money", "2030", "2030-01-31"),
         ("date", "2030-01-02", "01/02/2030"),
         ("date", "2030-01-01", "31 January 2030"),

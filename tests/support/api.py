@@ -6,6 +6,15 @@ import aiohttp
 
 CUSTOMER = "customer@example.com"
 SUBJECT = "How long does a refund take?"
+PAYEE = "DE02120300000000202051"
+CLAIM = {
+    "claimant_email": CUSTOMER,
+    "payee_account": PAYEE,
+    "assessed_amount": "420.00",
+    "currency": "EUR",
+    "fraud_review": "clear",
+    "status": "open",
+}
 GUIDE = """\
 Refunds reach the original card within 5 business days.
 
@@ -46,6 +55,9 @@ class Api:
         fields = {"customer_email": CUSTOMER, "subject": SUBJECT, **fields}
         return await self.ok("PUT", f"/v1/records/ticket/{id_}", json=fields)
 
+    async def put_claim(self, id_, **fields):
+        return await self.ok("PUT", f"/v1/records/claim/{id_}", json=CLAIM | fields)
+
     async def try_upload(self, content=GUIDE, name="guide.txt", headers=None, **fields):
         form = aiohttp.FormData(fields, quote_fields=False)
         content = content.encode() if isinstance(content, str) else content
@@ -75,6 +87,14 @@ class Api:
     async def try_approve(self, action, headers=None):
         path = f"/v1/actions/{action['id']}/approve"
         return await self.request("POST", path, headers, json={"digest": action["digest"]})
+
+    async def try_edit(self, action, headers=None, **arguments):
+        body = {"digest": action["digest"], "arguments": arguments}
+        return await self.request("POST", f"/v1/actions/{action['id']}/edit", headers, json=body)
+
+    async def try_settle(self, action, outcome, **more):
+        body = {"outcome": outcome, "reason": "I asked the bank.", **more}
+        return await self.request("POST", f"/v1/actions/{action['id']}/settle", json=body)
 
     async def approve(self, action, wait=60):
         """Approve an action, and wait for its outcome."""

@@ -45,6 +45,12 @@ def readings(written: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each.replace(",", ".") for each in found))
 
 
+def likely(written: str, currency: str | None) -> list[str]:
+    """Nobody writes more decimals than the currency has: "1.500" euros are never 1.50."""
+    most = _DECIMALS.get(currency or "", 2)
+    return [each for each in readings(written) if len(each.partition(".")[2]) <= max(most, 2)]
+
+
 def is_ambiguous(written: str) -> bool:
     """A plain space may group thousands, or stand between a quantity and a price."""
     return len(readings(written)) > 1 or " " in written
@@ -59,7 +65,7 @@ def read(written: str, currency: str | None) -> tuple[str, bool]:
     most = _DECIMALS.get(currency, 2) if currency else 4
     if re.fullmatch(rf"[0-9]+(?:\.[0-9]{{0,{most}}})?", written):
         return written, False
-    fitting = [each for each in readings(written) if len(each.partition(".")[2]) <= most]
+    fitting = likely(written, currency)
     return (fitting[0], len(readings(written)) > 1) if fitting else (written, False)
 
 

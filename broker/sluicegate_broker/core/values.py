@@ -124,7 +124,7 @@ def mentions(
         return
     for token in TOKEN.finditer(quote):
         written = _CODE.sub("", token[0])
-        if any(same(type_, value, each) for each in money.readings(written)):
+        if any(same(type_, value, each) for each in money.likely(written, currency)):
             start = token.start() + token[0].index(written)
             others = money.other_currencies(quote, start, start + len(written), currency or "")
             yield Mention(

@@ -2,10 +2,10 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
-from sluicegate_contracts import Attachment, Claim, Lease, LeasedAction, MailRequest
+from sluicegate_contracts import Attachment, Claim, HttpRequest, Lease, LeasedAction, MailRequest
 
 from ..broker import Broker
 from ..config import Config
@@ -52,7 +52,8 @@ async def _lease(config: Config, unit: Unit, row: Row, action: Action, claim: Cl
         thread=action.thread,
         status_check=row.state == "unknown",
     )
-    request = await unit.compute(connector.request, sending)
+    build: Callable[[Sending], MailRequest | HttpRequest] = connector.request
+    request = await unit.compute(build, sending)
     leased = LeasedAction(
         step_id=new_step_id(),
         action_id=row.id,

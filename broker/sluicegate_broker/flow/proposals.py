@@ -28,7 +28,7 @@ _FIRST_STATE: dict[str, ActionState] = {
 
 @dataclass(frozen=True)
 class Place:
-    """Where an action stands among its task's. An edit has the place of the row that it replaces."""
+    """Where an action stands among its task's. An edit takes the place of the old version."""
 
     position: int
     round: int

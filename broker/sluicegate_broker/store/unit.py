@@ -75,7 +75,7 @@ class Unit:
         return result.rowcount == 1
 
     async def lock(self, name: str, shared: bool = False) -> None:
-        """Hold a named lock until the transaction ends. SQLite's transactions already take turns."""
+        """Hold a named lock until the transaction ends. SQLite's transactions take turns."""
         if self.postgres:
             take = sa.func.pg_advisory_xact_lock_shared if shared else sa.func.pg_advisory_xact_lock
             await self.execute(sa.select(take(sa.func.hashtextextended(name, 0))))
