@@ -1,8 +1,9 @@
 """The credentials of HTTP connectors, as the operator writes them and as the broker holds them."""
 
-from base64 import b64encode
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -12,8 +13,10 @@ from sluicegate_contracts import Header
 from sluicegate_contracts._fields import Line
 
 from ..core.base import Value
-from .headers import HeaderName
+from .headers import HeaderName, basic
+from .oauth import AccessTokens
 from .secret import Secret, Variable
+from .servers import Url, read_ca, trusting
 from .typed import by_type
 
 
@@ -45,7 +48,7 @@ class _WithSecret(Value):
     def _secret(self, folder: Path, *, ascii_only: bool) -> Secret:
         """Raises ValueError unless it can be read now."""
         key = "secret_env" if self.secret_env else "secret_file"
-        source = self.secret_env or folder.absolute() / (self.secret_file or "")
+        source = self.secret_env or folder / (self.secret_file or "")
         # Encoded for basic authentication, a character takes up to six of a header's 16,384.
         secret = Secret(key, source, ascii_only, 8_192 if ascii_only else 2_048)
         secret.read()
@@ -79,13 +82,38 @@ class BasicSpec(_WithSecret):
         return username
 
     def hold(self, folder: Path) -> Fixed:
-        def written(password: str) -> str:
-            return "Basic " + b64encode(f"{self.username}:{password}".encode()).decode()
+        secret = self._secret(folder, ascii_only=False)
+        return Fixed("Authorization", secret, partial(basic, self.username))
 
-        return Fixed("Authorization", self._secret(folder, ascii_only=False), written)
+
+class OAuthSpec(_WithSecret):
+    type: Literal["oauth"]
+    token_url: Url
+    client_id: Annotated[Line, Field(min_length=1, max_length=1_000)]
+    scopes: tuple[str, ...] = ()
+    client_auth: Literal["basic", "body"] = "basic"
+    ca_file: Path | None = None
+
+    @field_validator("scopes")
+    @classmethod
+    def _are_single_words(cls, scopes: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(re.fullmatch(r"[\x21-\x7e]+", scope) for scope in scopes):
+            raise ValueError("each is one word of printable ASCII")
+        return scopes
+
+    def hold(self, folder: Path) -> AccessTokens:
+        return AccessTokens(
+            self.token_url,
+            self.client_id,
+            self._secret(folder, ascii_only=False),
+            self.scopes,
+            self.client_auth == "body",
+            trusting(read_ca(folder, self.ca_file)),
+        )
 
 
 CredentialSpec = Annotated[
-    BearerSpec | HeaderSpec | BasicSpec, by_type(BearerSpec, HeaderSpec, BasicSpec)
+    BearerSpec | HeaderSpec | BasicSpec | OAuthSpec,
+    by_type(BearerSpec, HeaderSpec, BasicSpec, OAuthSpec),
 ]
-Credential = Fixed
+Credential = Fixed | AccessTokens

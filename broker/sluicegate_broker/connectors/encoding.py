@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from pydantic import JsonValue
 
@@ -29,7 +29,11 @@ class Encoder:
         self._values = {**sending.arguments, KEY: sending.key, ACTION: sending.action_id}
 
     def path(self, template: str) -> str:
-        return "".join(p if isinstance(p, str) else self._segment(p) for p in parse(template))
+        path = "".join(p if isinstance(p, str) else self._segment(p) for p in parse(template))
+        # Decoded, since some proxies decode %2F before they resolve a path.
+        if climbs(unquote(path)):
+            raise Unsendable('An argument would put a "." or ".." step in the path.')
+        return path
 
     def pairs(self, templates: Mapping[str, JsonValue]) -> str:
         """A query or a form. A list repeats its name."""
@@ -59,13 +63,8 @@ class Encoder:
                 yield name, each
 
     def _segment(self, placeholder: Placeholder) -> str:
-        value = self._text(placeholder)
-        # Also between slashes, since some proxies decode %2F before they resolve a path.
-        if not value or climbs(value):
-            raise Unsendable(
-                f'The argument {placeholder.name} is empty or has a "." or ".." step, '
-                "so it cannot stand in a path."
-            )
+        if (value := self._text(placeholder)) in ("", ".", ".."):
+            raise Unsendable(f'The argument {placeholder.name} is empty, "." or ".." in a path.')
         return quote(value, safe="")
 
     def _fill(self, template: str) -> _Filled:
@@ -84,7 +83,7 @@ class Encoder:
         value = self._values.get(placeholder.name)
         if value is None or not placeholder.form:
             return value
-        if isinstance(value, tuple):
+        if not isinstance(value, str):
             return tuple(self._number(placeholder, each) for each in value)
         return self._number(placeholder, value)
 

@@ -3,9 +3,7 @@
 import hashlib
 import ipaddress
 import json
-import os
 import re
-import ssl
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -22,10 +20,13 @@ from ..core.base import Value
 from ..core.faults import in_plain_words
 from ..core.rendering import to_html
 from ..core.workflow import Bound, Prose, Tool
-from .sending import Sending
+from .secret import Secret, Variable
+from .sending import CredentialUnavailable, Sending
+from .servers import read_ca
 
 _MAIL_ARGUMENTS = {
     "to": ("email",),
+    "cc": ("email",),
     "subject": ("line",),
     "body": ("text", "line"),
     "attachments": ("document",),
@@ -44,7 +45,8 @@ class SmtpSpec(Value):
     tls: Literal["starttls", "implicit", "none"] = "starttls"
     ca_file: Path | None = None
     username: str | None = None
-    password_env: str | None = None
+    password_env: Variable | None = None
+    password_file: Path | None = None
     timeout_seconds: Annotated[float, Field(gt=0, le=3_600, strict=True)] = 30
 
     @field_validator("host")
@@ -57,48 +59,38 @@ class SmtpSpec(Value):
             raise ValueError("must be a host name or an address, with no scheme or port") from None
         return host
 
-    @field_validator("password_env")
-    @classmethod
-    def _is_a_variables_name(cls, name: str) -> str:
-        # A later error quotes this name, which must not be a password pasted here by mistake.
-        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-            raise ValueError("must name a variable, in capitals, such as SLUICEGATE_SMTP_PASSWORD")
-        return name
-
     @model_validator(mode="after")
     def _safe_and_whole(self) -> Self:
         if self.tls == "none" and self.host and not is_loopback(self.host):
             raise ValueError('tls = "none" is only for a host on loopback')
-        if (self.username is None) != (self.password_env is None):
-            raise ValueError("`username` and `password_env` go together")
+        if (self.username is not None) != bool(self.password_env or self.password_file):
+            raise ValueError("`username` goes together with `password_env` or `password_file`")
+        if self.password_env and self.password_file:
+            raise ValueError("set `password_env` or `password_file`, not both")
         return self
 
-    def server(self, folder: Path, sink: SmtpServer | None) -> SmtpServer:
+    def connector(self, folder: Path, sink: SmtpServer | None) -> "MailConnector":
         """Gather the address, CA and password. Raises ValueError."""
         if self.host is None:
             if sink is None:
                 raise ValueError("`host` is not set")
-            return sink
-        password = os.environ.get(self.password_env) if self.password_env else None
-        if self.password_env and not password:
-            raise ValueError(f"the variable {self.password_env} is not set")
+            return MailConnector(self, sink)
+        password = None
+        if source := self.password_env or (self.password_file and folder / self.password_file):
+            key = "password_env" if self.password_env else "password_file"
+            password = Secret(key, source, max_chars=4_096)
+            password.read()
         try:
-            ca_pem = (folder / self.ca_file).read_text() if self.ca_file else None
-            if ca_pem is not None:
-                ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=ca_pem)
-        except (OSError, ValueError, TypeError):
-            raise ValueError(f"ca_file: {self.ca_file} is not a readable PEM file") from None
-        try:
-            return SmtpServer(
+            server = SmtpServer(
                 host=self.host,
                 port=self.port,
                 tls=self.tls,
-                ca_pem=ca_pem,
+                ca_pem=read_ca(folder, self.ca_file),
                 username=self.username,
-                password=password,
             )
         except ValidationError as error:
             raise ValueError(in_plain_words(error)) from None
+        return MailConnector(self, server, password)
 
 
 @dataclass(frozen=True)
@@ -107,6 +99,7 @@ class MailConnector:
 
     spec: SmtpSpec
     server: SmtpServer
+    password: Secret | None = None
 
     def serves(self, account: str) -> bool:
         return serves(self.spec.accounts, account)
@@ -125,13 +118,13 @@ class MailConnector:
         """Raise ValueError unless every argument of the tool has its place in a mail."""
         if tool.request or tool.lookup:
             raise ValueError("a mail tool has no `request`, and cannot be a `lookup`")
-        if tool.destinations != ("to",):
-            raise ValueError('a mail tool has `destinations = ["to"]`')
+        if set(tool.destinations) != {"to"} | ({"cc"} & tool.arguments.keys()):
+            raise ValueError('a mail tool has `destinations = ["to"]`, or with a cc ["to", "cc"]')
         for name, argument in tool.arguments.items():
             if argument.type not in _MAIL_ARGUMENTS.get(name, ()):
                 raise ValueError(f"a mail has no {argument.type} argument named {name}")
-            if getattr(argument, "many", False) != (name == "attachments"):
-                raise ValueError("`many = true` goes with attachments, and with nothing else")
+            if name != "cc" and getattr(argument, "many", False) != (name == "attachments"):
+                raise ValueError("`many = true` goes with attachments, and otherwise only with cc")
         for name in ("to", "subject", "body"):
             given = tool.arguments.get(name)
             if given is None or not (isinstance(given, Bound) or given.required):
@@ -143,15 +136,20 @@ class MailConnector:
 
     def request(self, sending: Sending) -> MailRequest:
         """Only a body that the filter has passed is read as Markdown, and gets an HTML part."""
+        if not self.serves(sending.account):
+            raise CredentialUnavailable("The connector does not serve this account.")
         tool, arguments = sending.tool, sending.arguments
+        password = self.password.for_lease() if self.password else self.server.password
+        copies = arguments.get("cc", ())
         body = str(arguments["body"])
         html = to_html(body) if isinstance(tool.arguments["body"], Prose) else None
         return MailRequest(
-            server=self.server,
+            server=self.server.model_copy(update={"password": password}),
             message_id=self.message_id(sending.action_id),
             sender=self.spec.sender,
             sender_name=self.spec.sender_name,
             to=str(arguments["to"]),
+            cc=(copies,) if isinstance(copies, str) else tuple(copies),
             subject=str(arguments["subject"]),
             body=body,
             html=html if html and len(html) <= MAX_HTML_CHARS else None,

@@ -2,6 +2,7 @@
 
 import re
 import ssl
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import unquote, urlsplit
@@ -56,3 +57,9 @@ def read_ca(folder: Path, ca_file: Path | None) -> str | None:
     except (OSError, ValueError):
         raise ValueError(f"ca_file: {ca_file} is not a readable PEM file") from None
     return pem
+
+
+@cache
+def trusting(ca_pem: str | None) -> ssl.SSLContext:
+    """Shared, since the system's certificates are slow to load and each account may need them."""
+    return ssl.create_default_context(cadata=ca_pem)

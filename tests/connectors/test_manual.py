@@ -1,0 +1,24 @@
+"""The examples in docs/connectors.md."""
+
+import re
+from pathlib import Path
+
+from sluicegate_broker import config
+from tests.connectors.making import request
+
+
+def test_the_examples_load_and_send_what_the_manual_says(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs/connectors.md").read_text()
+    main, workflow, bank = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
+    (tmp_path / "workflows").mkdir()
+    (tmp_path / "workflows/refunds.toml").write_text(workflow)
+    (tmp_path / "sluicegate.toml").write_text(main + bank)
+    (tmp_path / "policy.cedar").write_text("")
+    (tmp_path / "shop-token").write_text("token")
+    for name in re.findall(r'secret_env = "(\w+)"', bank):
+        monkeypatch.setenv(name, "secret")
+    loaded = config.load(tmp_path)
+    assert loaded.connectors_for("other") == {"bank"}
+    values = {"order": "17", "amount": "19.90", "currency": "EUR"}
+    made = request(loaded.connectors["shop"], loaded.tool("acme", "refunds", "refund"), values)
+    assert f"posts `{made.body.decode()}` to\n`{made.url}`" in manual
