@@ -3,24 +3,24 @@
 import hashlib
 import json
 import re
-import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import ConfigDict, Field, ValidationError, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from sluicegate_contracts import FileLimits
 from sluicegate_contracts import _messages as ceiling
 from sluicegate_contracts._fields import Name
 from sluicegate_infra.settings import SetupError
 
+from .config_file import ConfigFile, Fault
 from .connectors import Connector, ConnectorSpec, Sinks, build
+from .connectors.http import IDEMPOTENCY_HEADER, HttpConnector, HttpSpec
+from .connectors.mail import MailConnector
 from .core.access import ROLES, Session, serves
 from .core.base import Refusal, Value, quoted
-from .core.faults import in_plain_words
 from .core.links import LinkRules
 from .core.policy import Policy
 from .core.records import RecordKind
@@ -152,56 +152,97 @@ class Config:
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
-@contextmanager
-def _naming(where: object) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SetupError(f"{where}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SetupError(f"{where}: save the file as UTF-8") from None
-    except ValidationError as error:
-        raise SetupError(f"{where}: {in_plain_words(error)}") from None
-    except ValueError as error:
-        raise SetupError(f"{where}: {error}") from None
+class Invalid(SetupError):
+    """All that is wrong with a configuration, file by file."""
+
+    def __init__(self, faults: list[Fault]) -> None:
+        self.faults = sorted(faults, key=lambda fault: (fault.path, fault.line or 0))
+        super().__init__("; ".join(map(str, self.faults)))
 
 
-def _read_workflow(path: Path, main: _MainFile, connectors: dict[str, Connector]) -> Workflow:
-    with _naming(path):
-        if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", path.stem):
-            raise ValueError("a workflow's name is lower-case letters, digits and underscores")
-        workflow = Workflow.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
-        if workflow.record and workflow.record not in main.records:
+class Files:
+    """What the folder says, read with no secret and no certificate. A faulty part is left out."""
+
+    def __init__(self, folder: Path) -> None:
+        self.faults: list[Fault] = []
+        self.main_file = ConfigFile(folder / "sluicegate.toml", self.faults)
+        self.main = _MainFile()
+        with self.main_file.at():
+            self.main = _MainFile.model_validate(self.main_file.read_toml())
+        self._has_main = not self.faults
+        self.policy_file = ConfigFile(folder / "policy.cedar", self.faults)
+        self.rules = list(self._read_rules())
+        self.workflows = dict(self._read_workflows(folder / "workflows"))
+
+    def _read_rules(self) -> Iterator[tuple[int, str]]:
+        with self.policy_file.at():
+            self.policy_file.read()
+        for line, rule in self.policy_file.rules():
+            try:
+                Policy(rule)
+            except ValueError as error:
+                self.policy_file.fault(line, re.sub(r"^the rule at line \d+: ", "", str(error)))
+            else:
+                yield line, rule
+
+    def _read_workflows(self, folder: Path) -> Iterator[tuple[str, Workflow]]:
+        paths = []
+        with ConfigFile(folder, self.faults).at():
+            paths = sorted(folder.iterdir())
+        # Editors and macOS leave hidden files beside the real ones.
+        for path in (p for p in paths if p.suffix.lower() == ".toml" and p.name[0] != "."):
+            file, before = ConfigFile(path, self.faults), len(self.faults)
+            if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", path.stem):
+                file.fault(None, "a workflow's name is lower-case letters, digits and underscores")
+            with file.at():
+                workflow = Workflow.model_validate(file.read_toml())
+                if self._has_main:
+                    self._check_workflow(file, workflow)
+            if self._has_main and len(self.faults) == before:
+                yield path.stem, workflow
+
+    def _check_workflow(self, file: ConfigFile, workflow: Workflow) -> None:
+        kind = self.main.records.get(workflow.record or "")
+        if workflow.record and kind is None:
             raise ValueError(f"record: sluicegate.toml has no [records.{workflow.record}]")
-        workflow.check_against(main.records.get(workflow.record or ""))
-    for name, tool in workflow.tools.items():
-        with _naming(f"{path}: tools.{name}"):
-            if tool.connector not in main.connectors:
-                raise ValueError(f"sluicegate.toml has no [connectors.{tool.connector}]")
-            connectors[tool.connector].check_tool(tool)
-    return workflow
+        # One tool at a time, since each check stops at its first fault.
+        with file.at():
+            workflow.model_copy(update={"tools": {}}).check_against(kind)
+        known = tuple(name for name in workflow.visible_fields if kind and name in kind.fields)
+        for name, tool in workflow.tools.items():
+            with file.at():
+                alone = {"tools": {name: tool}, "visible_fields": known}
+                workflow.model_copy(update=alone).check_against(kind)
+            with file.at("tools", name):
+                _check_tool(self.main.connectors.get(tool.connector), tool)
+
+
+def _check_tool(spec: ConnectorSpec | None, tool: Tool) -> None:
+    if spec is None:
+        raise ValueError(f"connector: sluicegate.toml has no [connectors.{tool.connector}]")
+    if isinstance(spec, HttpSpec):
+        header = spec.idempotency_header if spec.url else IDEMPOTENCY_HEADER
+        HttpConnector(spec, "", header).check_tool(tool)
+    else:
+        MailConnector.check_tool(tool)
 
 
 def load(folder: Path, sinks: Sinks | None = None) -> Config:
-    """Read and check the whole configuration, or raise a SetupError that names file and key."""
-    main_path, policy_path = folder / "sluicegate.toml", folder / "policy.cedar"
-    with _naming(main_path):
-        main = _MainFile.model_validate(tomllib.loads(main_path.read_text("utf-8-sig")))
-    with _naming(policy_path):
-        policy = Policy(policy_path.read_text("utf-8-sig"))
-    connectors = {}
+    """Read and check the whole configuration, or raise a SetupError with file, line and key."""
+    files = Files(folder)
+    main, connectors = files.main, {}
     for name, spec in main.connectors.items():
-        with _naming(f"{main_path}: connectors.{name}"):
+        with files.main_file.at("connectors", name):
             connectors[name] = build(spec, folder, sinks)
-    with _naming(folder / "workflows"):
-        files = sorted((folder / "workflows").iterdir())
-    # Editors and macOS leave hidden files beside the real ones.
-    paths = (p for p in files if p.suffix.lower() == ".toml" and not p.name.startswith("."))
-    workflows = {path.stem: _read_workflow(path, main, connectors) for path in paths}
+    if not files.faults:
+        with files.policy_file.at():
+            policy = Policy(files.policy_file.text)
+    if files.faults:
+        raise Invalid(files.faults)
     return Config(
         main.records,
         connectors,
-        workflows,
+        files.workflows,
         policy,
         main.limits,
         main.delivery,

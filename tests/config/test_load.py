@@ -59,7 +59,7 @@ def test_defaults_are_closed_and_the_limits_are_the_designed_ones(folder):
 @pytest.mark.parametrize(
     ("file", "old", "new", "named"),
     [
-        (MAIN, None, "[limits", "line "),
+        (MAIN, None, "[limits", "not valid TOML"),
         (MAIN, None, "[limit]", "limit: "),
         (MAIN, None, '[links]\nhosts = ["https://a.example"]', "links.hosts: 'https://a.example'"),
         (MAIN, None, '[privacy]\nphone_regions = ["UK"]', "privacy.phone_regions: 'UK' is not"),
@@ -80,14 +80,14 @@ def test_defaults_are_closed_and_the_limits_are_the_designed_ones(folder):
         (MAIN, SENDER, 'sender = "A <a@example.com>"', "mail.sender: must be one plain address"),
         (MAIN, SENDER, f'{HOST}tls = "none"', "connectors.mail: tls"),
         (MAIN, SENDER, f"{HOST}port = 0", "port: "),
-        (MAIN, SENDER, f'{HOST}ca_file = "policy.cedar"', "connectors.mail: ca_file"),
+        (MAIN, SENDER, f'{HOST}ca_file = "policy.cedar"', "connectors.mail.ca_file: "),
         (MAIN, SENDER, f'{SENDER}\nhost = "smtp.example.com:587"', "connectors.mail.host: "),
         (MAIN, SENDER, f'{SENDER}\nhost = "smtp://u:{SECRET}@a.example"', "connectors.mail.host: "),
         (MAIN, SENDER, LOGIN, "`password_env`"),
         (MAIN, SENDER, f'{LOGIN}password_env = "SLUICEGATE_UNSET"', "SLUICEGATE_UNSET is not set"),
         (MAIN, SENDER, f'{LOGIN}password_env = "{SECRET}"', "connectors.mail.password_env: "),
         (MAIN, SENDER, f'{LOGIN}password = "{SECRET}"', "connectors.mail.password: "),
-        (SUPPORT, ROLES, f"{ROLES}\n{ROLES}", "line "),
+        (SUPPORT, ROLES, f"{ROLES}\n{ROLES}", "not valid TOML"),
         (SUPPORT, ROLES, "roles = []", "roles: "),
         (SUPPORT, ROLES, 'audiences = ["everyone"]', "audiences.0: must be public, record, staff"),
         (SUPPORT, ROLES, 'origin = ["approved"]', "origin: "),
@@ -100,12 +100,12 @@ def test_defaults_are_closed_and_the_limits_are_the_designed_ones(folder):
         (SUPPORT, '["to"]', '["subject"]', "tools.send_reply: a mail tool"),
         (SUPPORT, 'reply = "body"', 'reply = "to"', "tools.send_reply: `reply`"),
         (SUPPORT, '"always"', '"never"', "tools.send_reply.review: "),
-        (SUPPORT, '"mail"', '"post"', "tools.send_reply: sluicegate.toml has no [connectors.post]"),
+        (SUPPORT, '"mail"', '"post"', "connector: sluicegate.toml has no [connectors.post]"),
         (SUPPORT, "record.customer_email", "record.subject", "send_reply: the record has no email"),
-        (SUPPORT, "record.customer_email", "customer_email", "arguments.to.bound.value: must be"),
-        (SUPPORT, "record.customer_email", "request", "arguments.to.bound: `roles`"),
+        (SUPPORT, "record.customer_email", "customer_email", "arguments.to.value: must be"),
+        (SUPPORT, "record.customer_email", "request", "arguments.to: `roles`"),
         (SUPPORT, BODY, "body = {}", "tools.send_reply.arguments.body: "),
-        (SUPPORT, BODY, 'body = { source = "choice" }', "arguments.body.choice: a choice needs"),
+        (SUPPORT, BODY, 'body = { source = "choice" }', "arguments.body: a choice needs"),
         (SUPPORT, BODY, 'body = { source = "choice", values = ["\\n"] }', "each of `values`"),
         (SUPPORT, BODY, f'{BODY}\nbcc = {{ source = "text" }}', "argument named bcc"),
         (SUPPORT, BODY, 'body = { source = "text", required = false }', "required argument body"),
@@ -116,7 +116,7 @@ def test_defaults_are_closed_and_the_limits_are_the_designed_ones(folder):
 def test_a_fault_is_named_with_its_file_and_key(folder, file, old, new, named):
     edit(folder / file, old, new)
     message = refusal(folder)
-    assert message.startswith(f"{folder / file}: ")
+    assert re.match(rf"{re.escape(str(folder / file))}:\d+: ", message)
     assert named in message
     assert SECRET not in message
 
@@ -124,7 +124,7 @@ def test_a_fault_is_named_with_its_file_and_key(folder, file, old, new, named):
 def test_a_broken_rule_is_found_by_its_line(folder):
     rule = "permit (principal, action, resource)"
     (folder / POLICY).write_text(f"{rule};\n// Next\n{rule}\nwhen {{ true true }};\n{rule};\n")
-    assert "policy.cedar: the rule at line 3: " in refusal(folder)
+    assert "policy.cedar:3: " in refusal(folder)
 
 
 @pytest.mark.parametrize("file", [MAIN, POLICY, "workflows"])
@@ -139,7 +139,7 @@ def test_files_as_windows_saves_them(folder, file):
     (folder / file).write_text(text, "utf-8-sig", newline="\r\n")
     assert revision(folder) == before
     (folder / file).write_text(text, "utf-16")
-    assert refusal(folder) == f"{folder / file}: save the file as UTF-8"
+    assert refusal(folder) == f"{folder / file}:1: save the file as UTF-8"
 
 
 def test_a_workflows_name_is_its_files(folder):
@@ -175,10 +175,10 @@ def test_a_new_password_voids_nothing_and_is_never_printed(folder, monkeypatch):
     before = revision(folder)
     monkeypatch.setenv("SLUICEGATE_SMTP_PASSWORD", SECRET)
     loaded = config.load(folder, SINK)
-    assert (revision(folder), loaded.connectors["mail"].server.password) == (before, SECRET)
+    assert (revision(folder), loaded.connectors["mail"].password.read()) == (before, SECRET)
     assert SECRET not in repr(loaded)
     monkeypatch.setenv("SLUICEGATE_SMTP_PASSWORD", f"{SECRET}\n")
-    assert "connectors.mail: password" in refusal(folder)
+    assert "connectors.mail.password_env: " in refusal(folder)
     assert SECRET not in refusal(folder)
 
 

@@ -1,0 +1,186 @@
+"""The most that each workflow lets a hostile model do. Numbers are checks in core/decide.py."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Literal
+
+from ..config import Files
+from ..connectors import ConnectorSpec
+from ..connectors.http import HttpSpec
+from ..core.access import CUSTOMER_READS
+from ..core.workflow import Argument, Bound, Choice, Evidence, Prose, Tool, Workflow
+from .conditions import permitted_when, possible
+from .limits import most_money, most_runs
+from .question import Fields, PolicyAction, Question, fields_of, possible_values
+from .report import ArgumentCase, Report, Route, ToolCase, Words, WorkflowCase
+from .rules import Rule
+
+
+def _sorted(words: Iterable[str]) -> Words:
+    return tuple(sorted(set(words)))
+
+
+def _accounts(*lists: Iterable[str]) -> Words:
+    """Those that each list serves."""
+    named = [set(each) for each in lists if "*" not in each]
+    return _sorted(set.intersection(*named)) if named else ("*",)
+
+
+def _argument(spec: Argument, destination: bool, reviewed: bool) -> ArgumentCase | None:
+    """None if the tool cannot take this way with the argument given."""
+    # 16, 18
+    chooses = not isinstance(spec, Bound) and (reviewed or (spec.unreviewed and not destination))
+    fields: Iterable[str] = ()
+    values: Words = ()
+    any_: Literal["written", "stated", "document"] | None = None
+    match spec:
+        case Bound(value="request"):
+            fields = (f"request by {role}" for role in spec.roles)
+        case Bound():
+            fields = [spec.value]
+        case Choice():
+            fields, values = spec.fields, _sorted(spec.values)
+            one = spec.required and not spec.many and spec.type != "document"
+            # A record's field can be absent, or equal to the other options. A pin also fixes a
+            # destination, and it is the requester who sets that.
+            if not (chooses or destination or (one and len(values) <= 1)):
+                return None
+            chooses &= not (one and len(values) + len(set(fields)) == 1)
+            any_ = "document" if spec.type == "document" else None
+        case Evidence():
+            if not chooses and (destination or not spec.equals):
+                return None
+            fields, any_ = filter(None, [spec.equals]), "stated" if chooses else None
+        case Prose():
+            if not chooses:
+                return None
+            any_ = "written"
+    return ArgumentCase(
+        type=spec.type,
+        destination=destination,
+        attacker_chooses=chooses,
+        any=any_,
+        fields=_sorted(fields),
+        values=values,
+        many=isinstance(spec, Choice) and spec.many,
+        optional=not (isinstance(spec, Bound) or spec.required),
+    )
+
+
+def _arguments(tool: Tool, reviewed: bool) -> dict[str, ArgumentCase] | None:
+    found = {}
+    for name, spec in sorted(tool.arguments.items()):
+        destination = name in tool.destinations
+        # The model has a free hand with a lookup's choices, too.
+        if case := _argument(spec, destination, reviewed or tool.lookup):
+            found[name] = case
+        elif destination or isinstance(spec, Bound) or spec.required:
+            return None
+    return found
+
+
+def _route(
+    question: Question, flow: Workflow, fields: Fields, rules: Sequence[Rule]
+) -> Route | None:
+    tool, reviewed = flow.tools[question.name], question.action == "approve"
+    visible = [fields[name] for name in flow.visible_fields]
+    origins = flow.origins | {field.origin for field in visible}
+    if tool.lookup:
+        if reviewed or not {"requester", tool.audience} & {*_audiences(flow)}:
+            return None
+    elif not reviewed:
+        # 21, 24
+        if tool.review == "always" or {f.origin for f in visible if f.required} - tool.origins:
+            return None
+        origins &= tool.origins
+    arguments = _arguments(tool, reviewed)
+    # 25
+    when = [{}] if tool.lookup else permitted_when(rules, question)
+    if arguments is None or not when:
+        return None
+    amount = tool.amount and question.subject(f"context.arguments.{tool.amount}")
+    has_money = any(each.type == "money" for each in arguments.values())
+    currencies = possible_values(tool.arguments[tool.currency], fields) if tool.currency else ()
+    return Route(
+        when=when,
+        arguments=arguments,
+        origins=_sorted(origins),
+        count=most_runs(tool, reviewed),
+        money=most_money(tool, reviewed, fields, when, amount, bool(flow.record))
+        if has_money
+        else None,
+        currencies=_sorted(currencies) or None,
+        possible=possible(question),
+        amount_subject=amount,
+    )
+
+
+def _server(spec: ConnectorSpec) -> str | None:
+    if isinstance(spec, HttpSpec):
+        return spec.url and spec.url.rstrip("/")
+    return spec.host and f"smtp://{spec.host.lower()}:{spec.port}"
+
+
+def _tool(files: Files, rules: Sequence[Rule], workflow: str, name: str) -> ToolCase:
+    flow = files.workflows[workflow]
+    tool, fields = flow.tools[name], fields_of(flow, files.main.records)
+    spec = files.main.connectors[tool.connector]
+    own = spec.credentials if isinstance(spec, HttpSpec) else None
+    accounts = _accounts(flow.accounts, spec.accounts, ["*"] if own is None else own)
+
+    def route(action: PolicyAction) -> Route | None:
+        question = Question(action, workflow, name, tool, fields)
+        return _route(question, flow, fields, rules) if accounts else None
+
+    request = digest = None
+    if tool.request:
+        request = f"{tool.request.method} {tool.request.path}"
+        sent = tool.request.model_dump(include={"query", "headers", "body", "encoding"})
+        digest = hashlib.sha256(json.dumps(sent, sort_keys=True).encode()).hexdigest()[:16]
+    above = tool.second_reviewer_above
+    return ToolCase(
+        accounts=accounts,
+        connector=tool.connector,
+        server=_server(spec),
+        request=request,
+        request_digest=digest,
+        lookup=tool.lookup,
+        audience=tool.audience,
+        unreviewed=route("run_unreviewed"),
+        reviewed=route("approve"),
+        second_reviewer_above=None if above is None else Decimal(above),
+    )
+
+
+def _audiences(flow: Workflow) -> Words:
+    """`requester` stands for all that the requester may read."""
+    listed = flow.audiences if isinstance(flow.audiences, frozenset) else ()
+    admitted = flow.admitted_audiences(CUSTOMER_READS | {"requester", *listed})
+    return ("requester",) if "requester" in admitted else _sorted(admitted)
+
+
+def worst_case(files: Files, rules: Sequence[Rule]) -> Report:
+    """Of files that have no fault."""
+    workflows = {}
+    for name, flow in sorted(files.workflows.items()):
+        fields = fields_of(flow, files.main.records)
+        workflows[name] = WorkflowCase(
+            accounts=_accounts(flow.accounts),
+            roles=_sorted(flow.roles),
+            record=flow.record,
+            customer=files.main.records[flow.record].customer if flow.record else None,
+            visible_fields={key: fields[key].audience for key in sorted(flow.visible_fields)},
+            origins=_sorted(flow.origins),
+            audiences=_audiences(flow),
+            hidden_text=flow.hidden_text,
+            tools={tool: _tool(files, rules, name, tool) for tool in sorted(flow.tools)},
+        )
+    return Report(
+        version=1,
+        operator_accounts=_accounts(files.main.operator_accounts),
+        link_hosts=_sorted(files.main.links.hosts),
+        link_patterns=_sorted(files.main.links.patterns),
+        workflows=workflows,
+    )
