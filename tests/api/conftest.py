@@ -19,6 +19,8 @@ async def shared(request, tmp_path_factory):
 async def lone(shared):
     shared.account = f"account-{secrets.token_hex(4)}"
     yield shared
+    await shared.query(tables.actions.update().values(due_at=None))
+    await shared.query(tables.pauses.delete())
     # Again until none is left, since a retrieval that is under way queues one more step.
     while await shared.query(tables.steps.select()):
         await shared.query(tables.steps.delete())
@@ -33,3 +35,13 @@ def ann(lone):
 def bob(lone):
     """A colleague with every role, so that only a missing audience can keep him out."""
     return lone.user("bob", "agent", "reviewer", "curator", "auditor", "admin")
+
+
+@pytest.fixture
+def rita(lone):
+    return lone.user("rita", "reviewer")
+
+
+@pytest.fixture
+def ravi(lone):
+    return lone.user("ravi", "reviewer")

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from sluicegate_broker.store import tables
+from sluicegate_contracts import Lease
 from tests.support.lone_broker import LoneBroker
 
 FILE_BYTES = 100_000
@@ -20,7 +21,40 @@ body = {{ source = "text" }}
 """
 TO_DESK = {"name": "send_reply", "arguments": {"to": "desk@example.com", "body": "Hello."}}
 _OPEN = 'accounts = ["*"]\norigins = ["approved", "unverified"]\n'
+_PAYING = """
+record = "claim"
+
+[tools.pay_claim]
+description = "Pay."
+connector = "{connector}"
+destinations = ["payee"]
+review = "by_policy"
+origins = ["approved", "unverified"]
+{more}
+
+[tools.pay_claim.arguments]
+payee = {{ source = "bound", value = "record.payee_account" }}
+amount = {{ source = "evidence", type = "money", equals = "record.assessed_amount" }}
+currency = {{ source = "bound", type = "currency", value = "record.currency" }}
+"""
+_IN_PARTS = """
+max_calls = 4
+second_reviewer_above = "10000"
+request = { method = "POST", path = "/payouts", idempotent = true, idempotency_hours = 1 }
+budgets = [
+  { per = "task", count = 3 },
+  { per = "record", sum = "15000" },
+  { per = "day", count = 4, sum = "1000", unreviewed = true },
+]
+"""
+_ONE_SHOT = """
+request = { method = "POST", path = "/cheques" }
+budgets = [{ per = "record", count = 1 }]
+"""
 _WORKFLOWS = {
+    "in_parts": _OPEN + _PAYING.format(connector="payments", more=_IN_PARTS),
+    "by_cheque": _OPEN + _PAYING.format(connector="payments", more=_ONE_SHOT),
+    "via_their_bank": _OPEN + _PAYING.format(connector="their_bank", more=_ONE_SHOT),
     "unlisted": "",
     "listed": 'accounts = ["listed"]',
     "managers": 'accounts = ["*"]\nroles = ["manager"]',
@@ -40,6 +74,10 @@ accounts = ["listed"]
 type = "smtp"
 sender = "unlisted@example.com"
 
+[connectors.their_bank]
+type = "http"
+accounts = ["theirs"]
+
 [limits]
 file_bytes = {FILE_BYTES}
 requests_per_second = 1e6
@@ -47,6 +85,9 @@ requests_per_second = 1e6
 _POLICY = """
 forbid (principal, action == Action::"approve", resource)
 when { principal.groups.contains("breaks-the-policy") && principal.no_such_attribute };
+
+permit (principal, action == Action::"run_unreviewed", resource)
+when { ["in_parts", "by_cheque", "via_their_bank"].contains(context.workflow) };
 """
 
 
@@ -57,6 +98,13 @@ class SharedBroker(LoneBroker):
         super().__init__(folder, database)
         self.configure(_MAIN)
         self.configure(_POLICY, "policy.cedar")
+        main = folder / "sluicegate.toml"
+        main.write_text(
+            main.read_text().replace('operator_accounts = ["*"]', 'operator_accounts = ["ops"]')
+        )
+        notes = (folder / "workflows/notes.toml").read_text()
+        notes = notes.replace('["onboarding"]', '["a", "b", "c", "d"]')
+        self.configure(notes.replace("max_calls = 3", "max_calls = 9"), "workflows/more_notes.toml")
         for name, text in _WORKFLOWS.items():
             self.configure(text, f"workflows/{name}.toml")
 
@@ -67,7 +115,9 @@ class SharedBroker(LoneBroker):
         """Passes over the work that earlier tests left unanswered."""
         while True:
             message = await super().next(kind)
-            if await self.query(sa.select(tables.steps.c.id).filter_by(id=message.step_id)):
+            if kind is Lease or await self.query(
+                sa.select(tables.steps.c.id).filter_by(id=message.step_id)
+            ):
                 return message
 
     async def rows(self, table, **where):
@@ -97,6 +147,9 @@ async def ways_in(api, action):
         await api.request("GET", f"/v1/actions/{action['id']}"),
         await api.try_approve(action),
         await reject(api, action),
+        await api.try_edit(action, body="Edited."),
+        await api.try_settle(action, "done"),
+        await api.request("POST", f"/v1/tasks/{action['task']}/retry"),
     ]
 
 
@@ -104,7 +157,7 @@ async def assert_closed(api, action):
     """The action and its task look exactly as if they did not exist."""
     missing = action | {"id": f"act_{'0' * 32}", "task": f"task_{'0' * 32}"}
     replies = await ways_in(api, action)
-    assert [reply.problem for reply in replies] == [(404, "not_found")] * 4
+    assert [reply.problem for reply in replies] == [(404, "not_found")] * 7
     assert [reply.body for reply in replies] == [r.body for r in await ways_in(api, missing)]
     assert action["task"] not in await listed(api, "tasks")
     assert action["id"] not in await listed(api, "actions")

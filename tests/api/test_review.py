@@ -70,6 +70,7 @@ async def test_guarantee_7_what_is_rejected_or_denied_cannot_be_approved(lone, a
 async def test_guarantee_7_a_change_to_the_record_voids_the_action(lone, ann):
     action = await lone.held_reply(ann)
     await ann.put_ticket("1", customer_email="moved@example.com")
+    assert await state(ann, action) == "superseded"
     await ann.put_ticket("1")
     assert (await ann.try_approve(action)).problem == (409, "record_changed")
     assert (await state(ann, action), await lone.orders()) == ("superseded", [])
@@ -115,7 +116,7 @@ async def test_guarantee_7_get_changes_nothing(lone, ann):
     action = await lone.held_reply(ann)
     await ann.put_ticket("1", subject="Changed")
     before = [await lone.rows(table) for table in tables.metadata.sorted_tables]
-    for verb in ("approve", "reject"):
+    for verb in ("approve", "reject", "edit", "settle"):
         path = f"/v1/actions/{action['id']}/{verb}?digest={action['digest']}"
         reply = await ann.request("GET", path, {"X-HTTP-Method-Override": "POST"})
         assert (reply.problem, reply.headers["Allow"]) == ((405, "method_not_allowed"), "POST")

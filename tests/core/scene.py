@@ -28,14 +28,17 @@ KIND = RecordKind.model_validate(
             "amount": {"type": "money", "audience": "record"},
             "status": {"one_of": ["open", "closed"]},
             "note": {"required": False, "audience": "record"},
+            "currency": {"type": "currency", "required": False},
         },
     }
 )
 FIELDS = {"email": CUSTOMER, "amount": "500.00", "status": "open", "note": "Please hurry"}
+FIELDS |= {"currency": "EUR"}
 CLAIM = Record(kind="claim", id="7", version=3, fields=FIELDS)
 
 TO = {"source": "bound", "type": "email", "value": "record.email"}
 AMOUNT = {"source": "evidence", "type": "money", "equals": "record.amount"}
+CURRENCY = {"source": "bound", "type": "currency", "value": "record.currency"}
 TEXT = {"source": "text", "unreviewed": True}
 FILES = {"source": "choice", "type": "document", "many": True, "unreviewed": True}
 EITHER = {"source": "choice", "type": "email", "values": [CUSTOMER, PARTNER], "unreviewed": True}

@@ -1,16 +1,19 @@
 """Each numbered check of `decide`, failing alone in a scene where all the others hold."""
 
 import json
+from decimal import Decimal
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sluicegate_broker.core.budgets import Reserved
 from sluicegate_broker.core.policy import Policy
 from tests.core.scene import (
     ALLOWED,
     AMOUNT,
     CLAIM,
+    CURRENCY,
     CUSTOMER,
     EITHER,
     FILES,
@@ -110,6 +113,47 @@ def test_check_10_the_size_of_all_attachments():
     assert verdict(decided(granted, seen, {"files": ids})) == ("deny", "attachments_too_large")
 
 
+MONEY, DUE = {"amount": AMOUNT, "currency": CURRENCY}, {"amount": "500"}
+
+
+def having_paid(amount, per, unreviewed=True, currency="EUR", count=1):
+    return {"pay": [Reserved(per, unreviewed, currency, count, Decimal(amount))]}
+
+
+@pytest.mark.parametrize("per", ["task", "record", "day"])
+@pytest.mark.parametrize("unreviewed", [True, False])
+def test_check_11_each_budget_has_room(per, unreviewed):
+    granted = grant(tool(MONEY, budgets=[{"per": per, "count": 3, "sum": "800"}]))
+
+    def after(amount, within=per, **more):
+        reserved = having_paid(amount, within, unreviewed, **more)
+        return verdict(decided(granted, arguments=DUE, reserved=reserved))
+
+    assert after("300", count=2) == ALLOWED
+    assert after("300.01") == after("1", count=3) == ("deny", "budget_exceeded")
+    assert after("800", currency="USD") == ALLOWED
+    assert after("1", currency="USD", count=3) == ("deny", "budget_exceeded")
+    assert after("800", "day" if per == "task" else "task") == ALLOWED
+
+
+NOTE = {"source": "choice", "values": ["one", "two"]}
+LOOKING = grant(tool({"id": NOTE}, lookup=True, destinations=[], audience="staff", review="always"))
+
+
+def test_check_12_a_lookup_needs_a_round_and_is_made_once():
+    def reading(id_, **state):
+        return verdict(decided(LOOKING, arguments={"id": id_}, policy=Policy(""), **state))
+
+    made = [("pay", {"to": CUSTOMER, "id": "one"})]
+    assert reading("two", made_lookups=made, awaits_lookup=True) == ("allow", "lookup")
+    assert reading("one", made_lookups=made) == ("deny", "repeated_lookup")
+    assert reading("one", may_look_up=False) == ("deny", "no_more_lookups")
+
+
+def test_check_13_no_side_effect_is_decided_before_its_drafts_lookups():
+    assert verdict(decided(awaits_lookup=True)) == ("deny", "lookup_first")
+
+
 @pytest.mark.parametrize("effect", ["permit", "forbid"])
 @pytest.mark.parametrize("fault", ["resource.missing == 1", "resource.status > 1"])
 def test_check_14_an_error_in_any_policy_denies(effect, fault):
@@ -192,6 +236,27 @@ def test_check_18_other_arguments_are_trusted_or_marked():
     assert verdict(decided(granted, arguments={"memo": "Hi"})) == ("review", "untrusted_argument")
 
 
+@pytest.mark.parametrize(
+    ("quote", "expected"),
+    [
+        ("Total 1.234,00 EUR", ALLOWED),
+        ("Total 1.234 EUR", ("review", "ambiguous_amount")),
+        ("Total $1,234.00", ("review", "other_currency")),
+    ],
+)
+def test_check_19_an_amount_has_one_reading(quote, expected):
+    granted = grant(tool(MONEY | {"amount": AMOUNT | {"unreviewed": True}}))
+    assert verdict(decided(granted, exposure(quote=quote), {"amount": "1234"})) == expected
+
+
+def test_check_20_an_edit_runs_unreviewed_only_with_trusted_values():
+    granted, editors = grant(tool(MONEY | {"memo": TEXT | _OPTIONAL})), frozenset({"bob"})
+    assert verdict(decided(granted, arguments=DUE, editors=editors)) == ALLOWED
+    worded = DUE | {"memo": "Hi"}
+    assert verdict(decided(granted, arguments=worded)) == ALLOWED
+    assert verdict(decided(granted, arguments=worded, editors=editors)) == ("review", "edited")
+
+
 def test_check_21_guarantee_4_every_origin_shown_is_listed_cited_or_not():
     seen = exposure(document(1), document(2, origin="unverified"), quote="Only this is cited.")
     assert verdict(decided(seen=seen)) == ("review", "origin_not_listed")
@@ -201,6 +266,23 @@ def test_check_21_guarantee_4_every_origin_shown_is_listed_cited_or_not():
 def test_check_21_a_free_text_field_is_unverified_when_shown():
     assert verdict(decided(grant(visible_fields=["amount", "status"]))) == ALLOWED
     assert verdict(decided(grant(visible_fields=["note"]))) == ("review", "origin_not_listed")
+
+
+def test_check_22_a_budget_for_unreviewed_actions_counts_only_those():
+    granted = grant(tool(MONEY, budgets=[{"per": "day", "sum": "800", "unreviewed": True}]))
+
+    def after(*paid):
+        return verdict(decided(granted, arguments=DUE, reserved=having_paid(*paid)))
+
+    assert after("300", "day") == after("9000", "day", False) == ALLOWED
+    assert after("301", "day") == ("review", "over_unreviewed_budget")
+
+
+def test_check_23_no_policy_lets_a_total_that_needs_two_reviewers_run_with_none():
+    granted = grant(tool(MONEY, second_reviewer_above="500"))
+    assert verdict(decided(granted, arguments=DUE)) == ALLOWED
+    split = decided(granted, arguments=DUE, reserved=having_paid("0.01", "record"))
+    assert verdict(split) == ("review", "second_reviewer")
 
 
 def test_check_24_a_tool_is_always_reviewed_by_default():

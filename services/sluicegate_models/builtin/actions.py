@@ -13,7 +13,7 @@ from .reply import as_json
 
 _HANDLES = ("process", "handle", "settle")
 # One can also review a text or check a date, so these count only when said of the case.
-_WEIGHS = ("assess", "review", "decide", "check", "evaluate")
+_WEIGHS = ("assess", "review", "decide", "evaluate")
 _THE_CASE = re.compile(r"^(?:|it|this|this one|what to do)(?: now| please)?$|\bcase\b")
 _ASIDE = re.compile(r"\b(?:if|unless|against|using|that|(?:how|wh[a-z]+)\b(?! to))\b.*")
 _TURNS_DOWN = re.compile(r"\b(?:cancel|decline|deny|escalate|hold|refuse|reject|withhold)\b")
