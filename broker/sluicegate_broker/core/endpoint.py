@@ -53,6 +53,6 @@ class Endpoint(Value):
     encoding: Literal["json", "form"] = "json"
     idempotent: StrictBool = False
     # How long the endpoint remembers a key. After that, a repeat would be a second effect.
-    idempotency_hours: Annotated[float, Field(gt=0, le=8_760, strict=True)] = 24
+    idempotency_hours: Annotated[float, Field(gt=0, le=8_760, strict=True)] = 24.0
     reference: ResponsePath | None = None
     status: StatusCheck | None = None
