@@ -5,7 +5,8 @@ import os
 from tests.chaos.run import Run, Scale
 
 OUTAGES = ("kill PostgreSQL", "stop Kafka", "replay", "stop PostgreSQL", "kill Kafka")
-FULL = Scale(tasks=2_000, kills=112, outages=OUTAGES, step_seconds=20, patience=300)
+KILLS = {"broker": 32, "executor": 32, "parser": 14, "extractor": 14, "drafter": 14}
+FULL = Scale(tasks=2_000, kills=KILLS, outages=OUTAGES, step_seconds=20, patience=300)
 
 
 async def test_guarantee_8_holds_through_chaos(kafka, postgres, tmp_path):

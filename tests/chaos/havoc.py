@@ -6,12 +6,9 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from tests.end_to_end.cluster import SERVICES
 from tests.support.waiting import eventually
 
-# Most go to the two services that decide and send.
-_VICTIMS = (*SERVICES, "broker", "executor")
-_AIM_SECONDS = 8
+_AIM_SECONDS = 20
 _PARSING = "SELECT 1 FROM steps WHERE stage = 'parse' AND sent_at > $1 LIMIT 1"
 _OPEN_WORK = """
 SELECT (SELECT count(*) FROM steps)
@@ -19,15 +16,12 @@ SELECT (SELECT count(*) FROM steps)
 """
 
 
-def blows(seed, kills, outages):
+def blows(seed, victims, outages):
     """A kill is (service, replica). The outages are spread evenly among the kills."""
     chance = random.Random(f"blows {seed}")
-    victims = []
-    while len(victims) < kills:
-        victims += chance.sample(_VICTIMS, len(_VICTIMS))
-    planned = [(service, chance.randrange(2)) for service in victims[:kills]]
+    planned = [(service, chance.randrange(2)) for service in chance.sample(victims, len(victims))]
     for number, outage in reversed(list(enumerate(outages, 1))):
-        planned.insert(number * kills // (len(outages) + 1), outage)
+        planned.insert(number * len(victims) // (len(outages) + 1), outage)
     return planned
 
 
@@ -54,7 +48,7 @@ class Havoc:
 
     async def deal(self, blow):
         if isinstance(blow, tuple):
-            await self._kill(self._fleet.replicas[blow])
+            await self._kill(*blow)
             return
         if blow == "replay":
             self.replayed += await self._fleet.kafka.replay()
@@ -79,11 +73,20 @@ class Havoc:
                 return fleet.bank.open_connections + fleet.mail.open_connections
         return fleet.model.open_calls[replica.model_key]
 
-    async def _kill(self, replica):
-        busy = False
+    async def _kill(self, service, number):
+        """Wait for a moment when it hurts. The other replica will do, if only that one is busy."""
+        pair = [self._fleet.replicas[service, each] for each in (number, 1 - number)]
+
+        async def aim():
+            for replica in pair:
+                if await self._is_busy(replica) and replica.ready:
+                    return replica
+            return None
+
+        busy = None
         with suppress(AssertionError):
-            busy = await eventually(lambda: self._is_busy(replica), _AIM_SECONDS)
-        replica.kill()
-        self.kills[replica.service] += 1
-        self.while_busy[replica.service] += bool(busy)
+            busy = await eventually(aim, _AIM_SECONDS)
+        (busy or pair[0]).kill()
+        self.kills[service] += 1
+        self.while_busy[service] += busy is not None
         self.with_work_open += bool(await open_work(self._fleet))

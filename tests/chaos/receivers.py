@@ -110,7 +110,7 @@ class UnreliableMailServer(MailServer):
         self.misbehaved[f"{point} {fault}"] += 1
         return fault
 
-    @property
+    # No property, since aiosmtpd reads every attribute of its handler at each connection.
     def taken(self):
         return [self._arrival(mail) for mail in self.received]
 

@@ -22,6 +22,7 @@ from tests.support.waiting import eventually
 
 _WAVE_SECONDS = 2.5
 _MOST_OPEN_JOBS = 250
+_UNREPORTED = "SELECT 1 FROM ledger WHERE detail::jsonb ->> 'code' = 'no_outcome'"
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Scale:
     """`patience` is how long the work may take to end once the blows have stopped."""
 
     tasks: int
-    kills: int
+    kills: dict[str, int]
     outages: tuple[str, ...]
     step_seconds: int
     patience: int
@@ -78,12 +79,13 @@ class Run:
             # A process that is stopped finishes its sends, so none can come after the count.
             await fleet.stop(*SERVICES)
             await self._look_for_troubles()
-        evidence.arrivals = fleet.bank.arrivals + fleet.mail.taken
-        evidence.effects = fleet.bank.taken + fleet.mail.taken
+            self.unreported = len(await fleet.sql(_UNREPORTED))
+        mails = fleet.mail.taken()
+        evidence.arrivals, evidence.effects = fleet.bank.arrivals + mails, fleet.bank.taken + mails
         self.violations = judge(evidence)
 
     async def _storm(self):
-        planned = blows(self.seed, self.scale.kills, self.scale.outages)
+        planned = blows(self.seed, [*Counter(self.scale.kills).elements()], self.scale.outages)
         jobs = self.evidence.jobs
         for number, blow in enumerate(planned):
             await eventually(lambda: len(self._open_jobs) < _MOST_OPEN_JOBS, self.scale.patience)
@@ -150,6 +152,7 @@ class Run:
             f"  with work in flight: {havoc.with_work_open}",
             f"  while that service was busy: {havoc.while_busy.total()} "
             f"({_listed(havoc.while_busy)})",
+            f"Leases that no executor reported on in time: {self.unreported:,}",
             f"Also: {', '.join(havoc.outages)} ({havoc.replayed:,} records produced again)",
             f"Faults of the bank: {fleet.bank.misbehaved.total():,}. Of the mail server: "
             f"{fleet.mail.misbehaved.total():,}. Calls that clients repeated: "

@@ -132,5 +132,6 @@ def test_a_planted_fault_is_named(rule, words):
 def test_a_seed_fixes_the_jobs_and_the_blows():
     assert plan(1, 200) == plan(1, 200) != plan(2, 200)
     assert sum(job.kind.tasks for job in plan(1, 200)) == 200
-    assert blows(1, 20, ["replay"]) == blows(1, 20, ["replay"]) != blows(2, 20, ["replay"])
-    assert blows(1, 20, ["replay"]).index("replay") == 10
+    victims, outages = ["broker", "executor"] * 10, ["replay"]
+    assert blows(1, victims, outages) == blows(1, victims, outages) != blows(2, victims, outages)
+    assert blows(1, victims, outages).index("replay") == 10

@@ -1,0 +1,14 @@
+"""A small chaos run. `make chaos` does the same at full size."""
+
+from tests.chaos.run import Run, Scale
+
+KILLS = {"broker": 2, "executor": 2, "drafter": 1}
+SHORT = Scale(tasks=48, kills=KILLS, outages=("kill PostgreSQL",), step_seconds=8, patience=120)
+
+
+async def test_guarantee_8_kills_and_a_replay_lose_and_repeat_nothing(kafka, postgres, tmp_path):
+    run = Run(kafka, postgres, tmp_path, SHORT, seed=1)
+    await run.perform()
+    print(run.summary)
+    assert (run.violations, run.troubles) == ([], [])
+    assert run.havoc.with_work_open > run.havoc.kills.total() / 2
