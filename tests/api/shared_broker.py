@@ -48,7 +48,7 @@ budgets = [
 ]
 """
 _ONE_SHOT = """
-request = { method = "POST", path = "/cheques" }
+request = { method = "POST", path = "/cheques", headers.X-Payee = "{payee}" }
 budgets = [{ per = "record", count = 1 }]
 """
 _WORKFLOWS = {

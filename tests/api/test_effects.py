@@ -179,15 +179,8 @@ async def test_a_reviewer_settles_as_done_at_any_time(lone, ann, rita):
     assert (view["state"], view["reference"]) == ("done", "cheque 12")
 
 
-async def test_a_value_with_no_safe_place_in_the_url_fails_unsent(lone, ann, rita):
-    await ann.put_claim("1")
-    await lone.query(
-        tables.records.update()
-        .filter_by(account=lone.account)
-        .values(record=(await lone.rows(tables.records))[0].record.replace('"1"', '".."'))
-    )
-    (action,) = await propose(lone, ann, {"name": "approve_claim", "arguments": {}})
-    await rita.approve(action, wait=0)
+async def test_a_value_with_no_safe_encoding_for_its_place_fails_unsent(lone, ann):
+    action = await payout(lone, ann, workflow="by_cheque", payee_account="Müller")
     await lone.claim(await lone.next(Order))
     await reaches(ann, action, "failed", "invalid_request")
     assert lone.inbox[Lease].empty()

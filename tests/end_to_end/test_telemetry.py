@@ -10,7 +10,9 @@ from sluicegate_contracts._topics import TOPICS
 from sluicegate_contracts._wire import sign
 from tests.end_to_end.cluster import MARKER, SERVICES, held_reply, new_ticket
 from tests.support.api import GUIDE, Api
+from tests.support.claims import pay
 from tests.support.model_server import reply_from_facts
+from tests.support.payment_server import Fault
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -92,6 +94,12 @@ async def test_guarantee_10_a_planted_marker_is_in_no_log_span_or_ledger_row(clu
     answers = iter([f'{{"{MARKER}": '])
     cluster.model.on_draft = lambda request: next(answers, None) or reply_from_facts(request)
     assert (await api.run(await new_ticket(api)))["state"] == "completed"
+    history = {"name": "read_history", "arguments": {}}
+    cluster.model.on_draft = lambda _: {"text": "", "proposals": [history, pay()]}
+    cluster.bank.faults += [Fault(200, body=MARKER), Fault(422, body=MARKER)]
+    await api.put_claim(MARKER, payee_account=MARKER)
+    payout = (await api.run(MARKER, workflow="claims"))["actions"][-1]
+    assert MARKER in (await api.action(payout["id"]))["cause"]["detail"]
     refused = [
         await api.request("POST", "/v1/tasks", data=f'{{"{MARKER}": '),
         await api.request("POST", "/v1/tasks", json={MARKER: MARKER}),
