@@ -1,7 +1,11 @@
 """What the API and the flow both work with."""
 
 import hmac
+from collections.abc import Callable
 from dataclasses import dataclass, field
+
+from sluicegate_contracts._topics import Topic
+from sluicegate_contracts._wire import Frame, Part
 
 from .config import Config
 from .store.database import Store
@@ -14,6 +18,8 @@ class Broker:
     config: Config
     store: Store
     ledger_key: bytes = field(repr=False)
+    # Not the bus itself, so that a route can check a frame and can never sign one.
+    verify: Callable[[Topic, Frame], Part]
 
     def pseudonym(self, account: str, value: str | bytes) -> str:
         """Stands in the ledger for a user, record or file, whose own name could be an address."""

@@ -49,7 +49,7 @@ async def serve(
         if isinstance(database, Path):
             async with store.transaction() as unit:
                 await work.resend_all(unit)
-        broker = Broker(config, store, ledger_key)
+        broker = Broker(config, store, ledger_key, bus.verify)
         async with (
             keeping_credentials(config.connectors.values()),
             run_flow(broker, bus),

@@ -42,15 +42,13 @@ class Topic:
         return (self.worker,) if self.purpose == "results" else ("broker",)
 
     @property
-    def reader(self) -> Service | None:
-        if self.purpose == "dead-letters":
-            return None
-        return "broker" if self.purpose == "results" else self.worker
+    def reader(self) -> Service:
+        return "broker" if self.purpose in ("results", "dead-letters") else self.worker
 
     @property
     def group(self) -> str | None:
         """The reader's consumer group. Leases have none: every executor reads them all."""
-        return self.name if self.purpose in ("requests", "results") else None
+        return None if self.purpose == "leases" else self.name
 
 
 TOPICS = (

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from sluicegate_contracts import DeadLetter
 from sluicegate_contracts._messages import KIB, Cause, Message
 from sluicegate_contracts._topics import Topic, Worker, topic_for
-from sluicegate_contracts._wire import Frame, KeyRing, Refused, decode, encode, verify
+from sluicegate_contracts._wire import Frame, KeyRing, Part, Refused, decode, encode, verify
 
 from .assembly import Assembler
 from .tasks import back_off
@@ -79,6 +79,10 @@ class Bus:
             letters.append((letter, None))
         await self.deliver(worker, letters)
 
+    def verify(self, topic: Topic, frame: Frame) -> Part:
+        """Check a frame with this process's keys, or raise Refused."""
+        return verify(topic, frame, self._keys[topic.worker])
+
     def subscribe(
         self, topic: Topic, handler: Callable[[Sequence[Received]], Awaitable[None]]
     ) -> AbstractAsyncContextManager[None]:
@@ -90,11 +94,18 @@ class Bus:
             refused: list[tuple[Frame, Cause]] = []
             for frame in frames:
                 try:
-                    if parts := assembler.add(verify(topic, frame, self._keys[topic.worker])):
+                    if parts := assembler.add(self.verify(topic, frame)):
                         valid.append(Received(decode(parts), _traceparent(frame), frame))
                 except Refused as refusal:
                     refused.append((frame, refusal.cause))
-            if refused:
+            if topic.purpose == "dead-letters":
+                # A letter about it would come back here, and might be refused in its turn.
+                for frame, cause in refused:
+                    _log.warning(
+                        "dropped a record failed=%s topic=%s partition=%d offset=%d",
+                        *(cause, topic.name, frame.partition, frame.offset),
+                    )
+            elif refused:
                 await self.dead_letter(topic.worker, refused)
             if valid:
                 await handler(valid)

@@ -41,18 +41,21 @@ class MemoryTransport:
         self._groups: dict[str, asyncio.Queue[Frame]] = {
             topic.name: asyncio.Queue() for topic in TOPICS if topic.group
         }
+        # Each reader outside a group gets every frame that is sent while it listens.
         self._listeners: dict[str, list[asyncio.Queue[Frame]]] = defaultdict(list)
 
     async def send(self, frames: Sequence[Frame]) -> None:
         for frame in frames:
-            group = self._groups.get(frame.topic)
-            for queue in [group] if group else self._listeners[frame.topic]:
+            if group := self._groups.get(frame.topic):
+                group.put_nowait(frame)
+            for queue in self._listeners[frame.topic]:
                 queue.put_nowait(frame)
 
     @asynccontextmanager
     async def listen(self, topic: Topic, handler: FrameHandler) -> AsyncIterator[None]:
-        queue = self._groups.get(topic.name) or asyncio.Queue()
-        self._listeners[topic.name].append(queue)
+        queue = self._groups[topic.name] if topic.group else asyncio.Queue()
+        if not topic.group:
+            self._listeners[topic.name].append(queue)
 
         async def deliver() -> None:
             while True:
@@ -65,4 +68,5 @@ class MemoryTransport:
             async with running(deliver()):
                 yield
         finally:
-            self._listeners[topic.name].remove(queue)
+            if not topic.group:
+                self._listeners[topic.name].remove(queue)

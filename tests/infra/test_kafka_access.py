@@ -26,8 +26,8 @@ def expected_rights(service):
     """Spelled out, so that a mistake in the topic table cannot also be the test's expectation."""
     if service == "broker":
         writes = {f"{w}.{p}" for w in WORKERS for p in ("requests", "dead-letters")}
-        results = {f"{worker}.results" for worker in WORKERS}
-        return writes | {"executor.leases"}, results, results
+        reads = {f"{w}.{p}" for w in WORKERS for p in ("results", "dead-letters")}
+        return writes | {"executor.leases"}, reads, reads
     requests = {f"{service}.requests"}
     leases = {"executor.leases"} if service == "executor" else set()
     return {f"{service}.results", f"{service}.dead-letters"}, requests | leases, requests

@@ -27,8 +27,8 @@ async def test_every_message_crosses_its_topic_between_the_real_principals(empty
             service: await stack.enter_async_context(bus_of(empty_kafka, service))
             for service in ("broker", *WORKERS)
         }
-        for topic in (topic for topic in TOPICS if topic.reader):
-            (writer,) = topic.writers
+        for topic in TOPICS:
+            writer = topic.writers[-1]
             inbox = Inbox()
             async with buses[topic.reader].subscribe(topic, inbox):
                 sent = [(examples[kind], samples.TRACEPARENT) for kind in topic.messages]

@@ -36,7 +36,7 @@ from sluicegate_contracts import (
     SmtpServer,
 )
 from sluicegate_contracts._messages import DIMENSIONS
-from sluicegate_contracts._topics import TOPICS, WORKERS
+from sluicegate_contracts._topics import TOPICS, WORKERS, Topic
 from sluicegate_contracts._wire import KeyRing
 from sluicegate_infra.bus import Bus
 from sluicegate_infra.transport import MemoryTransport
@@ -49,6 +49,12 @@ REPLY = {"name": "send_reply", "arguments": {"body": "Within 5 business days."}}
 _TOPICS = (("refund", "money back"), ("bicycle", "two-wheeler"), ("holiday", "vacation"))
 # It appears only in leases that the test opens. Nothing connects to it.
 _NO_SERVER = Sinks(SmtpServer(host="127.0.0.1", port=1, tls="none"), "http://127.0.0.1:1")
+
+
+class _Overheard(Topic):
+    """Read outside the group, which takes nothing from the broker."""
+
+    group = None
 
 
 def database_for(request, folder):
@@ -108,7 +114,10 @@ class LoneBroker:
 
         async with AsyncExitStack() as stack:
             for topic in TOPICS:
-                if topic.reader != "broker":
+                if topic.purpose == "dead-letters":
+                    overheard = _Overheard(topic.worker, topic.purpose, topic.messages)
+                    await stack.enter_async_context(self.bus.subscribe(overheard, collect))
+                elif topic.reader != "broker":
                     await stack.enter_async_context(self.bus.subscribe(topic, collect))
             listener = stack.enter_context(service.listen("127.0.0.1", 0))
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -11,9 +11,21 @@ from fastapi import FastAPI
 
 from ..broker import Broker
 from ..identity.tokens import Authenticator
-from . import actions, alerts, documents, library, pauses, problems, records, revocations, tasks
+from . import (
+    actions,
+    alerts,
+    dead_letters,
+    documents,
+    library,
+    pauses,
+    problems,
+    records,
+    revocations,
+    tasks,
+)
 from .gate import Gate
 
+_ROUTES = (records, documents, library, tasks, actions, alerts, pauses, revocations, dead_letters)
 _HEADERS = [("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")]
 
 
@@ -26,7 +38,7 @@ def _application(broker: Broker, authenticator: Authenticator) -> FastAPI:
     )
     app.state.gate = Gate(broker, authenticator)
     problems.install(app)
-    for module in (records, documents, library, tasks, actions, alerts, pauses, revocations):
+    for module in _ROUTES:
         app.include_router(module.router)
 
     @app.get("/healthz")

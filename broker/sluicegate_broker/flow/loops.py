@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from sluicegate_contracts import (
     Claim,
+    DeadLetter,
     DraftResult,
     EmbedResult,
     ExtractResult,
@@ -24,7 +25,7 @@ from sluicegate_infra.bus import Bus, Received
 from sluicegate_infra.tasks import back_off, running
 
 from ..broker import Broker
-from ..store import work
+from ..store import dead_letters, work
 from ..store.unit import Unit
 from . import (
     batches,
@@ -54,7 +55,7 @@ async def _use_vectors(broker: Broker, unit: Unit, results: Sequence[EmbedResult
 
 
 # Every answer that each worker may give.
-_ANSWERS: dict[Worker, dict[type[Message], batches.Handler[Any]]] = {
+ANSWERS: dict[Worker, dict[type[Message], batches.Handler[Any]]] = {
     "parser": {
         ParseResult: ingestion.store_passages,
         StepFailed: partial(retries.handle_failures, ("parse",)),
@@ -101,6 +102,14 @@ async def _retrieve(broker: Broker) -> bool:
     return bool(ready)
 
 
+async def _keep_dead_letters(broker: Broker, worker: Worker, batch: Sequence[Received]) -> None:
+    async def keep(_: Broker, unit: Unit, letters: Sequence[DeadLetter]) -> None:
+        await dead_letters.keep(unit, worker, letters)
+
+    # One that cannot be stored is only logged: a letter about it would come back here.
+    await batches.run(broker, keep, [cast(DeadLetter, received.message) for received in batch])
+
+
 @asynccontextmanager
 async def run_flow(broker: Broker, bus: Bus) -> AsyncIterator[None]:
     """Consume, publish and keep deadlines until the context is left."""
@@ -112,7 +121,7 @@ async def run_flow(broker: Broker, bus: Bus) -> AsyncIterator[None]:
         for received in batch:
             by_type[type(received.message)].append(received.message)
         for kind, messages in by_type.items():
-            if bad := await batches.run(broker, _ANSWERS[worker][kind], messages):
+            if bad := await batches.run(broker, ANSWERS[worker][kind], messages):
                 frames = [received.frame for received in batch if received.message in bad]
                 await bus.dead_letter(worker, [(frame, "unprocessable") for frame in frames])
 
@@ -121,13 +130,16 @@ async def run_flow(broker: Broker, bus: Bus) -> AsyncIterator[None]:
             steps = await retries.resend_overdue(broker, unit, last_heard)
             actions = await outcomes.settle_overdue(broker.config, unit)
             await work.forget_idempotency_keys(unit, unit.now - _IDEMPOTENCY_SECONDS)
+            await dead_letters.forget_old(unit)
         async with broker.store.transaction() as unit:
             return await ingestion.drop_retired_vectors(broker, unit) or steps or actions
 
     async with AsyncExitStack() as stack:
-        for worker, answers in _ANSWERS.items():
+        for worker, answers in ANSWERS.items():
             topic = topic_for(worker, next(iter(answers)))
             await stack.enter_async_context(bus.subscribe(topic, partial(receive, worker)))
+            keep = partial(_keep_dead_letters, broker, worker)
+            await stack.enter_async_context(bus.subscribe(topic_for(worker, DeadLetter), keep))
         publishers = [
             _repeat(broker, stage, partial(dispatch.publish, broker, bus, stage))
             for stage in dispatch.WORKER_OF

@@ -279,6 +279,32 @@ steps = sa.Table(
     sa.Index("steps_by_stage", "stage", "due_at"),
 )
 
+# Records that the broker or a worker refused. They belong to no account.
+dead_letters = sa.Table(
+    "dead_letters",
+    metadata,
+    _required("id", primary_key=True),
+    _required("worker"),
+    # Of `letter`, so that one that is delivered again is kept once.
+    _required("sha256"),
+    # Null unless it is one of the worker's topics.
+    sa.Column("topic", sa.Text),
+    _required("partition", sa.BigInteger),
+    _required("offset", sa.BigInteger),
+    _required("size", sa.BigInteger),
+    _required("cause"),
+    # Null unless it is a known message type.
+    sa.Column("type", sa.Text),
+    _required("created_at", sa.Double),
+    # Of the latest redrive.
+    sa.Column("redriven_at", sa.Double),
+    sa.Column("result", sa.Text),
+    # Last, since SQLite reads through a large value to reach the columns after it.
+    _required("letter"),
+    sa.Index("dead_letters_once", "worker", "sha256", unique=True),
+    sa.Index("dead_letters_by_age", "created_at"),
+)
+
 ledger = sa.Table(
     "ledger",
     metadata,

@@ -25,7 +25,7 @@ _ROWS_A_STATEMENT = 2_000
 _MAX_IDLE_SECONDS = 10
 
 
-def new_id(kind: Literal["doc", "task", "act", "alrt"]) -> str:
+def new_id(kind: Literal["doc", "task", "act", "alrt", "dead"]) -> str:
     """Sorts by age, which gives lists their order and keeps index writes together."""
     return f"{kind}_{time.time_ns() // 1_000:014x}{secrets.token_hex(9)}"
 

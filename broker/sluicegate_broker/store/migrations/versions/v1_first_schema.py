@@ -85,6 +85,9 @@ def _secure_rows() -> None:
         )
         run(f"GRANT {rights} ON {table} TO {name}")
     run("CREATE POLICY every_account ON pauses FOR SELECT USING (account = '')")
+    # With no policy, these would show the API's role nothing even if it were given a right.
+    for table in ("leases", "dead_letters"):
+        run(f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY")
 
 
 def _partial_index(name: str, table: str, columns: list[str], where: str) -> None:
@@ -287,6 +290,25 @@ def _create_tables() -> None:
         sa.ForeignKeyConstraint(["action_id"], ["actions.id"]),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_table(
+        "dead_letters",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("worker", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=True),
+        sa.Column("partition", sa.BigInteger(), nullable=False),
+        sa.Column("offset", sa.BigInteger(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("redriven_at", sa.Double(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.Column("letter", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("dead_letters_once", "dead_letters", ["worker", "sha256"], unique=True)
+    op.create_index("dead_letters_by_age", "dead_letters", ["created_at"])
     op.create_table(
         "pauses",
         sa.Column("account", sa.Text(), nullable=False),

@@ -1,0 +1,70 @@
+"""The dead letters that are kept. A worker can write any it likes, so each field is suspect."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from sluicegate_contracts import DeadLetter
+from sluicegate_contracts._topics import TOPICS, Worker
+
+from .tables import dead_letters
+from .unit import Row, Unit, new_id
+
+_log = logging.getLogger("sluicegate.store")
+# For each worker, so that one worker's flood pushes out only its own.
+MOST = 500
+KEPT_SECONDS = 7 * 86_400
+
+d = dead_letters.c
+_TYPES = {kind.TYPE.encode(): kind.TYPE for topic in TOPICS for kind in topic.messages}
+_LIGHT = sa.select(*(column for column in d if column is not d.letter))
+
+
+async def _forget(unit: Unit, condition: sa.ColumnElement[bool]) -> None:
+    # A letter that is being driven is left for the next time, so this waits for no lock.
+    free = sa.select(d.id).where(condition).with_for_update(skip_locked=True)
+    await unit.execute(dead_letters.delete().where(d.id.in_(free)))
+
+
+async def keep(unit: Unit, worker: Worker, letters: Sequence[DeadLetter]) -> None:
+    """Store those that are new, and drop the worker's oldest beyond the bound."""
+    topics = {t.name for t in TOPICS if t.worker == worker and t.purpose != "dead-letters"}
+    await unit.lock(f"dead letters of the {worker}")
+    for letter in letters:
+        if not all(0 <= n < 2**63 for n in (letter.partition, letter.offset, letter.size)):
+            _log.warning("dropped a dead letter with an impossible number worker=%s", worker)
+            continue
+        whole = letter.model_dump_json()
+        await unit.insert_if_new(
+            dead_letters,
+            id=new_id("dead"),
+            worker=worker,
+            sha256=hashlib.sha256(whole.encode()).hexdigest(),
+            topic=letter.topic if letter.topic in topics else None,
+            partition=letter.partition,
+            offset=letter.offset,
+            size=letter.size,
+            cause=letter.cause,
+            type=_TYPES.get(dict(letter.headers).get(b"ce_type", b"")),
+            letter=whole,
+            created_at=unit.now,
+        )
+    surplus = sa.select(d.id).where(d.worker == worker).order_by(d.id.desc()).offset(MOST)
+    await _forget(unit, d.id.in_(surplus.correlate(None)))
+
+
+async def forget_old(unit: Unit) -> None:
+    await _forget(unit, d.created_at < unit.now - KEPT_SECONDS)
+
+
+async def page(unit: Unit, before: str | None, most: int) -> Sequence[Row]:
+    """Newest first, without the refused records themselves."""
+    query = _LIGHT.where(d.id < before) if before else _LIGHT
+    return await unit.rows(query.order_by(d.id.desc()).limit(most))
+
+
+async def lock(unit: Unit, id_: str) -> Row | None:
+    rows = await unit.rows(sa.select(dead_letters).where(d.id == id_).with_for_update())
+    return rows[0] if rows else None
