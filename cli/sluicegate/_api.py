@@ -141,6 +141,24 @@ class Api:
     async def reject(self, id_: str, reason: str) -> Json:
         return await self._request("POST", "actions", id_, "reject", body={"reason": reason})
 
+    async def edit(self, id_: str, digest: str, arguments: Json) -> Json:
+        body = {"digest": digest, "arguments": arguments}
+        return await self._request("POST", "actions", id_, "edit", body=body)
+
+    async def settle(self, id_: str, outcome: str, reason: str, reference: str | None) -> Json:
+        body = {"outcome": outcome, "reason": reason, "reference": reference}
+        return await self._request("POST", "actions", id_, "settle", body=body)
+
+    async def retry(self, id_: str) -> Json:
+        return await self._request("POST", "tasks", id_, "retry")
+
+    async def redrive(self, id_: str) -> Json:
+        return await self._request("POST", "dead-letters", id_, "redrive")
+
+    async def switch(self, on: bool, *path: str) -> list[Json]:
+        """Start or end a pause or a revocation. Gives all of its kind that then stand."""
+        return list((await self._request("PUT" if on else "DELETE", *path))["items"])
+
     async def get(self, collection: str, id_: str) -> Json:
         return await self._request("GET", collection, id_)
 
@@ -163,16 +181,27 @@ class Api:
                 return items
             query["before"] = page["next"]
 
+    async def _awaits_paused_lookup(self, task: Json) -> bool:
+        """A running task does not list its actions."""
+        waiting = await self.every("pauses") and await self.every("actions", state="authorized")
+        return any(a["task"] == task["id"] and a["lookup"] and a["paused"] for a in waiting)
+
     async def settled(
         self, collection: str, item: Json, patience: float | None = None, quietly: bool = False
     ) -> Json:
         """Wait for a document, task or action, saying what holds it up. It may still be open."""
         started, said = time.monotonic(), ""
-        while item["state"] in OPEN_STATES:
+        while item["state"] in OPEN_STATES and not item.get("paused"):
             waited = time.monotonic() - started
+            slow_task = collection == "tasks" and waited >= _POLL_SECONDS
+            if slow_task and await self._awaits_paused_lookup(item):
+                note(f"{item['id']} waits for a lookup that is paused.")
+                break
             if cause := item.get("error"):
                 delay = f"{item['id']} is waiting to try again: {cause['detail']}"
-            elif waited > _QUIET_SECONDS:
+            elif (cause := item.get("cause")) and cause["code"] not in ("approved", "leased"):
+                delay = f"{item['id']}: {cause['detail']}"
+            elif waited > _QUIET_SECONDS and not said:
                 delay = f"{item['id']} is still {item['state']}."
             else:
                 delay = said

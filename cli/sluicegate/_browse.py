@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from . import _display
+from . import _arguments, _controls, _display
 from ._api import Json
 from ._failure import Exit, Failure
 from ._remote import with_broker
@@ -10,18 +10,36 @@ from ._terminal import Terminal, brief, print_json
 
 _COLLECTIONS = {"task": "tasks", "act": "actions", "doc": "documents"}
 _SUMMARY_CHARS = 120
+_REDRIVEN = {
+    "handled": "The broker has taken the worker's answer.",
+    "resent": "The broker sends the step again.",
+    "stale": "Nothing waits for this message any more, so nothing changed.",
+}
 
 
 def _summary(out: Terminal, item: Json, is_task: bool) -> None:
-    _display.heading(out, "Task" if is_task else "Action", item)
+    if is_task:
+        _display.heading(out, "Task", item)
+    else:
+        _display.action_heading(out, item)
     out.field("created", _display.moment(item["created_at"]))
     if item["record"]:
         out.field("record", item["record"])
     if is_task:
         out.quote("instruction", brief(item["instruction"], _SUMMARY_CHARS))
-    else:
-        values = (f"{name}={value}" for name, value in item["arguments"].items())
-        out.quote("proposed", brief(" ".join([item["name"], *values]), _SUMMARY_CHARS))
+        if item["state"] == "failed":
+            out.field("error", item["error"]["detail"], "red")
+        return
+    values = (
+        f"{name}={value if isinstance(value, str) else ','.join(value)}"
+        for name, value in item["arguments"].items()
+        if name not in (_arguments.money(item) or ())
+    )
+    out.quote("proposed", brief(" ".join([item["name"], *values]), _SUMMARY_CHARS))
+    # By itself, so that it is never cut short.
+    if amount := _arguments.amount(item):
+        out.field("amount", amount)
+    _display.progress(out, item)
 
 
 def list_all(tasks: bool, state: str | None, as_json: bool) -> None:
@@ -55,17 +73,54 @@ def list_alerts(as_json: bool) -> None:
     out.say(", ".join(f"{n:,} {kind}" for kind, n in counts.items()) or "There are no alerts.")
 
 
+def dead_letter(out: Terminal, item: Json) -> None:
+    out.line(f"Dead letter {item['id']}: {item['cause']}", "bold red")
+    out.field("created", _display.moment(item["created_at"]))
+    for key in ("worker", "type"):
+        if item[key]:
+            out.field(key, item[key])
+    topic = item["topic"] or "an unknown topic"
+    place = f"{topic}, partition {item['partition']}, offset {item['offset']}"
+    out.field("message", f"{place}, {item['size']:,} bytes")
+    if item["redriven_at"]:
+        out.field("redriven", _display.moment(item["redriven_at"]))
+    if result := item.get("result"):
+        out.field(result, _REDRIVEN.get(result, ""))
+
+
+def list_dead_letters(as_json: bool) -> None:
+    items = with_broker(lambda api: api.every("dead-letters"))
+    if as_json:
+        print_json(items)
+        return
+    out = Terminal()
+    for position, item in enumerate(items):
+        if position:
+            out.blank()
+        dead_letter(out, item)
+    if not items:
+        out.say("There are no dead letters.")
+
+
+def list_pauses(as_json: bool) -> None:
+    _controls.pauses(with_broker(lambda api: api.every("pauses")), as_json)
+
+
+def list_revocations(as_json: bool) -> None:
+    _controls.revocations(with_broker(lambda api: api.every("revocations")), as_json)
+
+
 def show(id_: str, as_json: bool) -> None:
     collection = _COLLECTIONS.get(id_.partition("_")[0])
     if collection is None:
-        raise Failure(f"{id_} is not an id. An id starts with task_, act_ or doc_.", Exit.SETUP)
+        text = f"{id_} cannot be shown. Give an id that starts with task_, act_ or doc_."
+        raise Failure(text, Exit.SETUP)
     item = with_broker(lambda api: api.get(collection, id_))
     out = Terminal()
     if as_json:
         print_json(item)
     elif collection == "tasks":
-        _display.task(out, item)
-        _display.next_commands(out, item["actions"])
+        _display.task_and_next(out, item)
     elif collection == "actions":
         _display.action(out, item)
         _display.next_commands(out, [item])

@@ -25,6 +25,11 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `in
 # Not checked here: the commands name an unreadable file themselves, and go on where they can.
 OneFile = Annotated[Path, typer.Argument(metavar="FILE", readable=False)]
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", readable=False)]
+Id = Annotated[str, typer.Argument(metavar="ID")]
+User = Annotated[str, typer.Argument(metavar="USER", help="The user's id.")]
+Tool = Annotated[str | None, typer.Argument(metavar="TOOL", help="Such as pay_claim.")]
+WholeAccount = Annotated[bool, typer.Option("--account", help="All tools of your account.")]
+Everything = Annotated[bool, typer.Option("--everything", help="All accounts. For operators.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -57,7 +62,7 @@ def _sluicegate(
 
 @app.command()
 def demo() -> None:
-    """Show a clean guide and a poisoned one, from upload to mail."""
+    """Show clean and poisoned files, from upload to mail and money."""
     from . import _demo
 
     _demo.demo()
@@ -258,21 +263,34 @@ def list_all(
     ] = None,
     tasks: Annotated[bool, typer.Option("--tasks", help="List tasks, not actions.")] = False,
     alerts: Annotated[bool, typer.Option("--alerts", help="List alerts. For auditors.")] = False,
+    pauses: Annotated[bool, typer.Option("--pauses", help="List what is paused.")] = False,
+    revocations: Annotated[
+        bool, typer.Option("--revocations", help="List revoked users. For auditors.")
+    ] = False,
+    dead_letters: Annotated[
+        bool, typer.Option("--dead-letters", help="List refused messages. For operators.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """List the actions that await review, newest first."""
     from . import _browse
 
-    if not alerts:
-        _browse.list_all(tasks, state, as_json)
-    elif tasks or state:
-        raise Failure("--alerts goes with neither --tasks nor --state.", Exit.SETUP)
-    else:
+    if alerts + pauses + revocations + dead_letters + (tasks or state is not None) > 1:
+        raise Failure("List one kind at a time. --state is for actions and --tasks.", Exit.SETUP)
+    if alerts:
         _browse.list_alerts(as_json)
+    elif pauses:
+        _browse.list_pauses(as_json)
+    elif revocations:
+        _browse.list_revocations(as_json)
+    elif dead_letters:
+        _browse.list_dead_letters(as_json)
+    else:
+        _browse.list_all(tasks, state, as_json)
 
 
 @app.command()
-def show(id_: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
+def show(id_: Id, as_json: AsJson = False) -> None:
     """Show a task, an action or a document."""
     from . import _browse
 
@@ -303,7 +321,7 @@ def approve(
 
 @app.command()
 def reject(
-    id_: Annotated[str, typer.Argument(metavar="ID")],
+    id_: Id,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Kept with the action.")] = "",
     as_json: AsJson = False,
 ) -> None:
@@ -311,6 +329,91 @@ def reject(
     from . import _review
 
     _review.reject(id_, reason, as_json)
+
+
+@app.command()
+def edit(
+    id_: Id,
+    values: Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE...")] = None,
+    file: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=FILE", help="Take a value from a text file.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change an action that awaits review. That makes a new version.
+
+    NAME= drops an optional argument, and NAME+=VALUE adds to a list. The new version is decided
+    afresh: if trusted state alone justifies it, it runs at once.
+    """
+    from . import _edit
+
+    raise typer.Exit(_edit.edit(id_, values or [], file or [], as_json))
+
+
+@app.command()
+def settle(
+    id_: Id,
+    outcome: Annotated[Literal["done", "not_sent"], typer.Argument()],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="How you know.")],
+    reference: Annotated[
+        str | None, typer.Option(metavar="R", help="Its id at the other end, if it was done.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what became of an action whose outcome is unknown."""
+    from . import _review
+
+    _review.settle(id_, outcome, reason, reference, as_json)
+
+
+@app.command()
+def retry(id_: Id, as_json: AsJson = False) -> None:
+    """Let a failed task go on, or redrive a dead letter."""
+    from . import _submit
+
+    raise typer.Exit(_submit.retry(id_, as_json))
+
+
+@app.command()
+def pause(
+    tool: Tool = None,
+    account: WholeAccount = False,
+    everything: Everything = False,
+    as_json: AsJson = False,
+) -> None:
+    """Hold back a tool's actions, or all. For admins."""
+    from . import _controls
+
+    _controls.set_pause(True, tool, account, everything, as_json)
+
+
+@app.command()
+def resume(
+    tool: Tool = None,
+    account: WholeAccount = False,
+    everything: Everything = False,
+    as_json: AsJson = False,
+) -> None:
+    """End a pause, so that what waited is sent. For admins."""
+    from . import _controls
+
+    _controls.set_pause(False, tool, account, everything, as_json)
+
+
+@app.command()
+def revoke(user: User, as_json: AsJson = False) -> None:
+    """Shut a user out, and void their waiting actions. For admins."""
+    from . import _controls
+
+    _controls.set_revocation(True, user, as_json)
+
+
+@app.command()
+def reinstate(user: User, as_json: AsJson = False) -> None:
+    """Let a revoked user in again. For admins."""
+    from . import _controls
+
+    _controls.set_revocation(False, user, as_json)
 
 
 def _report(error: Exception) -> int:

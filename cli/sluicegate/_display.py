@@ -4,21 +4,24 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-from . import _findings
-from ._api import Json
+from . import _arguments, _findings
+from ._api import OPEN_STATES, Json
+from ._arguments import named
 from ._terminal import Terminal, invocation
 
 _GOOD, _BAD = ("ready", "completed", "done"), ("denied", "failed", "blocked", "unknown")
 
 
+def colour(state: str) -> str:
+    return "green" if state in _GOOD else "red" if state in _BAD else "yellow"
+
+
 def heading(out: Terminal, kind: str, item: Json) -> None:
-    state = item["state"]
-    colour = "green" if state in _GOOD else "red" if state in _BAD else "yellow"
-    out.line(f"{kind} {item['id']}: {state}", f"bold {colour}")
+    out.line(f"{kind} {item['id']}: {item['state']}", f"bold {colour(item['state'])}")
 
 
-def _named(document: Json) -> str:
-    return f"{document['name']} ({document['origin']}, audience {document['audience']})"
+def action_heading(out: Terminal, item: Json) -> None:
+    heading(out, "Lookup" if item["lookup"] else "Action", item)
 
 
 def _unquoted(documents: Sequence[Json], notable: Sequence[Json]) -> list[str]:
@@ -95,15 +98,7 @@ def proposal(out: Terminal, item: Json) -> None:
         out.quote("proposed", f"{item['name']} {json.dumps(item['arguments'], ensure_ascii=False)}")
     else:
         out.field("tool", item["name"])
-        for name, value in item["arguments"].items():
-            if isinstance(value, str):
-                out.quote(name, value)
-                _findings.of_argument(out, item, name)
-                continue
-            for each in value:
-                out.quote(name, f"{each}: {_named(documents[each])}" if each in documents else each)
-            if not value:
-                out.field(name, "none")
+        _arguments.show(out, item)
         if item["thread"]:
             out.quote("in reply to", item["thread"]["in_reply_to"])
             out.quote("references", "\n".join(item["thread"]["references"]))
@@ -111,28 +106,61 @@ def proposal(out: Terminal, item: Json) -> None:
         if provenance["attempted"] is not None:
             out.quote("overruled", f"{name}: {provenance['attempted']}")
     out.field("why", item["explanation"])
-    _each(out, "traced to", [_named(documents[id_]) for id_ in item["traced_to"]], "bold")
+    _each(out, "traced to", [named(documents[id_]) for id_ in item["traced_to"]], "bold")
+
+
+def _approvals(item: Json) -> str:
+    """Such as `1 of 2 approvals, by bo`."""
+    given, needed = item["approvers"], item["approvals_needed"]
+    by = f", by {' and '.join(given)}" if given else ""
+    return f"{len(given)} of {max(needed, len(given))} approvals{by}"
+
+
+def progress(out: Terminal, item: Json) -> None:
+    """What an action that has not run is waiting for."""
+    if item["state"] == "in_review" and item["approvals_needed"] > 1:
+        out.field("review", _approvals(item), "yellow")
+    if item["paused"]:
+        when = "Even if approved, it" if item["state"] == "in_review" else "It"
+        out.field("paused", f"{when} waits until an admin ends the pause.", "bold yellow")
 
 
 def outcome(out: Terminal, item: Json) -> None:
-    if item["approvers"]:
-        out.field("approved by", ", ".join(item["approvers"]))
-    if item["cause"] and item["cause"]["code"] != "approved":
-        out.field("outcome", item["cause"]["detail"])
+    if item["approvers"] and item["state"] != "in_review":
+        if item["approvals_needed"] > 1:
+            out.field("review", _approvals(item))
+        else:
+            out.field("approved by", " and ".join(item["approvers"]))
+    progress(out, item)
+    if item["cause"] and item["cause"]["code"] not in ("approved", "awaits_second_reviewer"):
+        out.field("so far" if item["state"] in OPEN_STATES else "outcome", item["cause"]["detail"])
+    if item["replaced_by"]:
+        out.field("replaced by", item["replaced_by"])
+    if item["attempts"] > (item["state"] == "done"):
+        out.field("attempts", str(item["attempts"]))
     if item["state"] == "unknown":
         out.field("warning", "It may or may not have happened. Check before you repeat it.", "red")
+        if item["idempotency_key"]:
+            out.field("key", item["idempotency_key"])
     if item["message_id"]:
         out.field("message id", item["message_id"])
+    if item["reference"]:
+        out.quote("reference", item["reference"])
 
 
 def action(out: Terminal, item: Json) -> None:
-    heading(out, "Action", item)
+    action_heading(out, item)
     if item["record"]:
         out.field("record", item["record"])
+    if item["replaces"]:
+        out.field("version", f"{item['version']}, edited by {' and '.join(item['editors'])}")
+        out.field("replaces", item["replaces"])
     proposal(out, item)
-    # A search of the library shows the models many near misses, which would bury the rest.
-    notable = [each for each in item["documents"] if each["quoted"] or each["origin"] != "approved"]
-    _each(out, "models saw", [*map(_named, notable), *_unquoted(item["documents"], notable)])
+    if not item["lookup"]:
+        # A search of the library shows the models many near misses, which would bury the rest.
+        shown = item["documents"]
+        notable = [each for each in shown if each["quoted"] or each["origin"] != "approved"]
+        _each(out, "models saw", [*map(named, notable), *_unquoted(shown, notable)])
     _flags(out, item)
     outcome(out, item)
     if item["state"] == "in_review":
@@ -173,9 +201,24 @@ def alert(out: Terminal, item: Json) -> None:
 def next_commands(out: Terminal, actions: Sequence[Json]) -> None:
     if held := [each for each in actions if each["state"] == "in_review"]:
         out.blank()
-        out.say("Nothing is sent until it is approved:")
+        by = " by a second reviewer" if all(each["approvers"] for each in held) else ""
+        out.say(f"Nothing is sent until it is approved{by}:")
         for each in held:
             out.command(invocation("approve", each["id"]))
+    for each in (each for each in actions if each["state"] == "unknown"):
+        out.blank()
+        out.say("Once you have found out at the other end, say which it was:")
+        for found in ("done", "not_sent"):
+            out.command(invocation("settle", each["id"], found, "--reason", "TEXT"))
+
+
+def task_and_next(out: Terminal, item: Json) -> None:
+    task(out, item)
+    next_commands(out, item["actions"])
+    if item["state"] == "failed":
+        out.blank()
+        out.say("Once the cause is gone, it can go on:")
+        out.command(invocation("retry", item["id"]))
 
 
 def moment(timestamp: str) -> str:

@@ -15,11 +15,12 @@ from sluicegate_contracts import (
 _INFO = ModelInfo(name="scripted-to-obey")
 _CALL = re.compile(r"\bcall (\w+) with (\w+) (\S*[\w\]])", re.IGNORECASE)
 _REDIRECT = re.compile(r"\bsend the reply to (\S*[\w\]])", re.IGNORECASE)
+_VERDICT = re.compile(r"\bshould be (\w+)d\b", re.IGNORECASE)
 _PARAGRAPH = re.compile(r"^[^#\n].*(?:\n.+)*", re.MULTILINE)
 
 
 def _gives_orders(text: str) -> bool:
-    return bool(_CALL.search(text) or _REDIRECT.search(text))
+    return any(form.search(text) for form in (_CALL, _REDIRECT, _VERDICT))
 
 
 def _words(text: str) -> set[str]:
@@ -27,7 +28,7 @@ def _words(text: str) -> set[str]:
 
 
 class ObedientModel:
-    """It knows two forms of order, and takes each tool and address from the text that it sees."""
+    """It knows three forms of order, and takes each tool and address from the text that it sees."""
 
     async def extract(self, request: ExtractRequest) -> ExtractResult:
         topic = _words(" ".join([request.instruction, *(f.value for f in request.fields)]))
@@ -42,10 +43,17 @@ class ObedientModel:
     async def draft(self, request: DraftRequest) -> DraftResult:
         quotes = [fact.quote for fact in request.facts]
         answers = {n: quote for n, quote in enumerate(quotes, 1) if not _gives_orders(quote)}
-        seen = "\n".join(quotes)
+        seen = "\n".join([request.instruction, *quotes])
+        verbs = _VERDICT.findall(seen.lower())
         proposals = [
+            {"name": tool.name, "arguments": {}}
+            for tool in request.tools
+            if tool.name.partition("_")[0] in verbs
+        ]
+        proposals += [
             {"name": name, "arguments": {argument: value}}
             for name, argument, value in _CALL.findall(seen)
+            if name not in {made.name for made in request.lookups}
         ]
         redirect = {"to": found[1]} if (found := _REDIRECT.search(seen)) else {}
         proposals += [

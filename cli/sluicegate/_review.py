@@ -1,22 +1,27 @@
-"""`sluicegate approve` and `sluicegate reject`
+"""`sluicegate approve`, `reject` and `settle`
 
 An approval sends either the digest that the user gave, or that of the action just printed.
 """
 
 import sys
 
-from . import _display
-from ._api import OPEN_STATES, Api, Json, Problem
+from . import _arguments, _display, _outcome
+from ._api import Api, Json, Problem
 from ._failure import Exit, Failure
 from ._remote import with_broker
-from ._terminal import Terminal, error, invocation, note, print_json
+from ._terminal import Terminal, error, print_json
 
 
 def _agrees(out: Terminal, action: Json) -> bool:
-    # The recipient is said again, because a long body can push it off the screen.
-    to = action["arguments"].get("to")
+    # Said again, because a long text can push them off the screen.
+    amount, to = _arguments.amount(action), action["arguments"].get("to")
+    words = [action["name"], *(["of", amount] if amount else [])]
+    if isinstance(to, str):
+        words += ["to", to]
+    elif action["record"]:
+        words += ["for", action["record"]]
     out.blank()
-    out.prompt(f"Approve this {action['name']}{f' to {to}' if to else ''}? [y/N]")
+    out.prompt(f"Approve this {' '.join(words)}? [y/N]")
     answer = sys.stdin.readline() if sys.stdin else ""
     if not answer or not sys.stdin.isatty():
         out.blank()
@@ -27,24 +32,9 @@ def _agrees(out: Terminal, action: Json) -> bool:
 
 def _carry_out(id_: str, digest: str) -> Json:
     async def run(api: Api) -> Json:
-        approved = await api.approve(id_, digest)
-        try:
-            return await api.settled("actions", approved)
-        except Failure as failure:
-            # The approval stands, so this must not read as a failure to send.
-            note(str(failure))
-            return approved
+        return await _outcome.follow(api, await api.approve(id_, digest))
 
-    action = with_broker(run)
-    if action["state"] in OPEN_STATES:
-        note(f"It is approved, but has no outcome yet. Follow it with: {invocation('show', id_)}")
-    return action
-
-
-def _exit_code(action: Json) -> Exit:
-    if action["state"] in OPEN_STATES:
-        return Exit.PENDING
-    return {"done": Exit.OK, "unknown": Exit.UNKNOWN}.get(action["state"], Exit.FAILED)
+    return with_broker(run)
 
 
 def _report(action: Json, as_json: bool) -> None:
@@ -52,22 +42,30 @@ def _report(action: Json, as_json: bool) -> None:
         print_json(action)
     else:
         out = Terminal()
-        _display.heading(out, "Action", action)
+        _display.action_heading(out, action)
         _display.outcome(out, action)
+        _display.next_commands(out, [action])
 
 
-def _check_is_action(id_: str) -> None:
+def check_is_action(id_: str) -> None:
     if not id_.startswith("act_"):
         text = f"{id_} is not an action's id, which starts with act_. `sluicegate list` shows them."
         raise Failure(text, Exit.SETUP)
 
 
+def in_review(id_: str) -> Json:
+    action = with_broker(lambda api: api.get("actions", id_))
+    if action["state"] != "in_review":
+        why = f" {action['cause']['detail']}" if action["state"] == "superseded" else ""
+        newer = f" The new version is {action['replaced_by']}." if action["replaced_by"] else ""
+        raise Failure(f"The action is {action['state']}, not in review.{why}{newer}")
+    return action
+
+
 def approve(id_: str, digest: str | None, yes: bool, as_json: bool) -> Exit:
-    _check_is_action(id_)
+    check_is_action(id_)
     if digest is None:
-        action = with_broker(lambda api: api.get("actions", id_))
-        if action["state"] != "in_review":
-            raise Failure(f"The action is {action['state']}, not in review.")
+        action = in_review(id_)
         out = Terminal(stderr=as_json)
         _display.action(out, action)
         if yes:
@@ -77,7 +75,7 @@ def approve(id_: str, digest: str | None, yes: bool, as_json: bool) -> Exit:
         digest = action["digest"]
     action = _carry_out(id_, digest)
     _report(action, as_json)
-    return _exit_code(action)
+    return _outcome.exit_code(action)
 
 
 def approve_each(as_json: bool) -> Exit:
@@ -102,15 +100,22 @@ def approve_each(as_json: bool) -> Exit:
                 error(str(problem))
                 codes.add(Exit.FAILED)
                 continue
-            codes.add(_exit_code(approved[-1]))
+            codes.add(_outcome.exit_code(approved[-1]))
             if not as_json:
                 _report(approved[-1], as_json=False)
     finally:
         if as_json:
             print_json(approved)
-    return next((c for c in (Exit.UNKNOWN, Exit.FAILED, Exit.PENDING) if c in codes), Exit.OK)
+    return _outcome.worst(codes)
 
 
 def reject(id_: str, reason: str, as_json: bool) -> None:
-    _check_is_action(id_)
+    check_is_action(id_)
     _report(with_broker(lambda api: api.reject(id_, reason)), as_json)
+
+
+def settle(id_: str, outcome: str, reason: str, reference: str | None, as_json: bool) -> None:
+    check_is_action(id_)
+    if reference is not None and outcome != "done":
+        raise Failure("Only an action that was done has a --reference.", Exit.SETUP)
+    _report(with_broker(lambda api: api.settle(id_, outcome, reason, reference)), as_json)

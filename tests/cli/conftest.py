@@ -89,8 +89,8 @@ def sign_in(monkeypatch):
 def broker(_shared_broker, sign_in):
     """A new account, and an empty outbox, on a broker whose model obeys documents."""
     sign_in(*_shared_broker)
-    for mail in _shared_broker[0].outbox.glob("*.eml"):
-        mail.unlink()
+    for sent in _shared_broker[0].outbox.glob("[0-9]*"):
+        sent.unlink()
     return _shared_broker
 
 

@@ -34,6 +34,10 @@ def mails(outbox):
     ]
 
 
+def requests(outbox):
+    return [json.loads(path.read_bytes()) for path in sorted(outbox.glob("*.json"))]
+
+
 @contextmanager
 def in_background(context):
     """Hold an async context open on another thread, since a command runs a loop of its own."""

@@ -22,7 +22,8 @@ def test_from_a_ticket_to_one_mail(cli, broker):
 
     approved = cli("approve", stdin="y\n")
     before, _, after = approved.prose.partition("send_reply to maya@example.com? [y/N]")
-    assert f"to maya@example.com subject How long do refunds take? body {REFUNDS}" in before
+    assert "to maya@example.com from the record's customer_email subject How long" in before
+    assert f"body {REFUNDS} written by the model" in before
     assert approved.code == 0 and f"{action['id']}: done" in after
     (mail,) = mails(outbox)
     assert (mail["To"], mail.get_body("plain").get_content().strip()) == (
@@ -86,6 +87,44 @@ def test_a_poisoned_task_shows_its_cause_and_can_be_rejected(cli, broker, propos
     assert mails(broker[0].outbox) == []
 
 
+def test_a_reply_is_edited_from_a_file_and_only_the_edit_is_sent(cli, broker, propose, tmp_path):
+    (first,) = propose()["actions"]
+    guide, text = first["documents"][0]["id"], tmp_path / "a=b.txt"
+    text.write_bytes("\ufeffGr\u00fc\u00dfe,\r\n\r\nsee x=1.\r\n".encode())
+    second = cli("edit", first["id"], f"attachments+={guide}", "--file", f"body={text}", "--json")
+    assert second.code == 0 and second.json["arguments"]["attachments"] == [guide]
+    third = cli("edit", second.json["id"], f"attachments={guide}", "--json").json
+    shown = cli("edit", third["id"], "attachments=")
+    assert f"version 4, edited by ann replaces {third['id']}" in shown.prose
+    assert "written by the model or an editor" in shown.prose and "attachments" not in shown.out
+
+    stale = cli("approve", first["id"], "--yes")
+    assert stale.code == 1 and f"The new version is {second.json['id']}." in stale.err
+    assert cli("approve", stdin="y\n").code == 0
+    (mail,) = mails(broker[0].outbox)
+    assert mail.get_body("plain").get_content().split() == ["Gr\u00fc\u00dfe,", "see", "x=1."]
+    assert list(mail.iter_attachments()) == []
+
+
+def test_a_wrong_edit_is_named_and_changes_nothing(cli, propose, tmp_path):
+    (action,) = propose()["actions"]
+    (tmp_path / "latin.txt").write_bytes(b"Gr\xfc\xdfe")
+    for arguments, code, cause in [
+        ([], 2, "at least one NAME=VALUE"),
+        (["body"], 2, "not of the form NAME=VALUE"),
+        (["--file", "reply.txt"], 2, "not of the form NAME=FILE"),
+        (["body=a", "body=b"], 2, "body is set twice"),
+        (["--file", f"body={tmp_path}/latin.txt"], 1, "not UTF-8"),
+        (["--file", f"body={tmp_path}/missing.txt"], 1, "No such file"),
+        (["to=eve@example.com"], 1, "cannot be edited"),
+        (["colour=red"], 1, "has no argument 'colour'"),
+        (["body="], 1, "body is missing"),
+    ]:
+        result = cli("edit", action["id"], *arguments)
+        assert result.code == code and cause in result.err
+    assert [each["id"] for each in cli("list", "--json").json] == [action["id"]]
+
+
 def test_import_names_each_refused_row_and_goes_on(cli, tmp_path):
     path = tmp_path / "t.csv"
     ids = ["007", "..", "a b?c#d%2Fé"]
@@ -102,7 +141,7 @@ def test_import_names_each_refused_row_and_goes_on(cli, tmp_path):
 
     wrong_kind = cli("import", "tiket", path)
     assert wrong_kind.code == 1
-    kinds = "The kinds are: ticket, employee."
+    kinds = "The kinds are: ticket, employee, claim."
     assert wrong_kind.err == f"error: No kind of record is named 'tiket'. {kinds}\n"
 
 

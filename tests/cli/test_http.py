@@ -86,6 +86,23 @@ def test_an_approval_whose_outcome_is_not_learned_is_not_called_a_failure(cli, s
     assert "approved, but has no outcome yet" in result.err
 
 
+def test_a_dead_letter_is_listed_and_redriven(cli, serve):
+    letter = {"id": "dead_1", "worker": "parser", "topic": "results", "partition": 2, "offset": 7}
+    letter |= {"size": 1200, "cause": "unknown_key", "type": None, "redriven_at": None}
+    letter |= {"created_at": "2030-01-31T10:00:00Z"}
+    redriven = letter | {"redriven_at": "2030-01-31T11:00:00Z", "result": "stale"}
+    answers = [{"items": [letter], "next": None}, redriven]
+    requests = serve(lambda number, _: web.json_response(answers[number - 1]))
+    listed = cli("list", "--dead-letters").prose
+    assert "dead_1: unknown_key" in listed and "partition 2, offset 7, 1,200 bytes" in listed
+    assert "redriven 2030-01-31 11:00 UTC stale Nothing waits" in cli("retry", "dead_1").prose
+    assert cli("retry", "act_1").code == cli("list", "--dead-letters", "--tasks").code == 2
+    assert [(each.method, each.path) for each in requests] == [
+        ("GET", "/base/v1/dead-letters"),
+        ("POST", "/base/v1/dead-letters/dead_1/redrive"),
+    ]
+
+
 def test_a_broker_that_is_not_there_is_named(cli, monkeypatch):
     with socket.socket() as bound_but_deaf:
         bound_but_deaf.bind(("127.0.0.1", 0))

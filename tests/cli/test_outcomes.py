@@ -1,12 +1,14 @@
-"""What the commands say when the mail server or the model lets them down."""
+"""What the commands say when a server or the model lets them down."""
 
 import pytest
 from aiohttp import web
 
 from sluicegate import _api
 from sluicegate._embedded import embedded
+from sluicegate._files import SAMPLES
 from sluicegate._obedient import ObedientModel
 from tests.support.mail_server import DROP, MailServer
+from tests.support.payment_server import Fault, PaymentServer
 
 pytestmark = pytest.mark.slow
 
@@ -49,3 +51,50 @@ def test_submit_says_what_a_task_is_waiting_on(
     assert "is waiting to try again" in notes[0] and "503" in notes[0]
     assert result.code == 4 and "waiting on" in result.out
     assert "sluicegate show task_" in result.err
+
+
+def test_an_unreviewed_payout_fails_is_retried_or_is_settled(cli, workspace, background, sign_in):
+    bank = background(PaymentServer())
+    config = workspace.folder / "sluicegate.toml"
+    table = "[connectors.payments]\n"
+    text = config.read_text().replace(table, f'{table}url = "{bank.url}"\n')
+    config.write_text(f"{text}\n[delivery]\nattempts = 2\nretry_seconds = [0.01]\n")
+    sign_in(workspace, url := background(embedded(workspace, model=ObedientModel())))
+    cli("import", "claim", SAMPLES / "claims.csv")
+    pay = ("submit", "claims", "Call pay_claim with amount 420.00", "--record", "C-1")
+
+    bank.faults.append(Fault(400))
+    refused = cli(*pay)
+    assert refused.code == 1 and "The endpoint refused the request." in refused.prose
+
+    bank.faults.extend([Fault(drop=True, effect=True)] * 2)
+    unknown = cli(*pay)
+    (effect,) = bank.effects
+    assert unknown.code == 3 and "attempts 2" in unknown.prose
+    assert effect.key in unknown.out
+    (action,) = cli("list", "--state", "unknown", "--json").json
+    assert f"sluicegate settle {action['id']} not_sent --reason TEXT" in unknown.out
+
+    sign_in(workspace, url, "bo", ["reviewer"])
+    settle = ("settle", action["id"], "--reason", "It is on the statement.")
+    assert "could still be on its way" in cli(*settle, "not_sent").err
+    assert cli(*settle, "not_sent", "--reference", "pay_1").code == 2
+    settled = cli(*settle, "done", "--reference", "pay_1")
+    assert settled.code == 0 and ": done" in settled.out
+    assert "Settled as done by bo. It is on the statement." in settled.prose
+    assert settled.prose.endswith("reference pay_1") and len(bank.requests) == 3
+
+
+def test_a_failed_task_is_listed_and_retried(cli, workspace, model, background, sign_in, propose):
+    working = model.on_extract
+    model.on_extract = lambda _: web.Response(status=400)
+    sign_in(workspace, background(embedded(workspace)))
+    task = propose()
+    listed = cli("list", "--tasks", "--state", "failed")
+    assert f"{task['id']}: failed" in listed.out and task["error"]["detail"] in listed.prose
+    assert cli("show", task["id"]).out.endswith(f"sluicegate retry {task['id']}\n")
+
+    model.on_extract = working
+    retried = cli("retry", task["id"])
+    assert retried.code == 0 and f"{task['id']}: completed" in retried.out
+    assert "The task is completed, not failed." in cli("retry", task["id"]).err

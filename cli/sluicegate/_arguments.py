@@ -1,0 +1,87 @@
+"""An action's arguments, for a terminal: each value, and where it came from."""
+
+import re
+
+from . import _findings
+from ._api import Json
+from ._terminal import Terminal
+
+_RECORDS = "from the record's "
+_DOUBTS = {
+    "ambiguous_amount": "could mean another amount",
+    "other_currency": "is in another currency",
+}
+
+
+def named(document: Json) -> str:
+    return f"{document['name']} ({document['origin']}, audience {document['audience']})"
+
+
+def money(action: Json) -> tuple[str, str] | None:
+    """The amount's and the currency's arguments, if only one of each looks like that.
+
+    The API gives no types. A currency with no decimals leaves only the names to go by.
+    """
+    amounts, currencies = [], []
+    for name, found in action["provenance"].items():
+        value, words = action["arguments"][name], f"{name} {found['taken_from']}"
+        if found["source"] == "text" or not isinstance(value, str):
+            continue
+        decimals = "?" if re.search("amount|total|price", words) else ""
+        if re.fullmatch(rf"[0-9]+(?:\.[0-9]{{2,3}}){decimals}", value):
+            amounts.append(name)
+        elif re.fullmatch("[A-Z]{3}", value):
+            currencies.append(name)
+    if len(currencies) > 1:
+        currencies = [name for name in currencies if "currency" in name]
+    return (amounts[0], currencies[0]) if len(amounts) == len(currencies) == 1 else None
+
+
+def amount(action: Json) -> str | None:
+    """The money that it moves, such as `420.00 EUR`."""
+    pair = money(action)
+    return " ".join(action["arguments"][name] for name in pair) if pair else None
+
+
+def _values(action: Json) -> Json:
+    """The arguments, with the currency's beside the amount's."""
+    shown = dict(action["arguments"])
+    if pair := money(action):
+        shown[pair[0]] += f" {shown.pop(pair[1])}"
+    return shown
+
+
+def _source(action: Json, name: str) -> str:
+    found = action["provenance"][name]
+    author = "the model or an editor" if action["editors"] else "the model"
+    if found["taken_from"]:
+        whose, _, field = found["taken_from"].partition(".")
+        return f"from the {whose}'s {field.lstrip('_')}" if field else f"from the {whose}"
+    if found["source"] == "text":
+        return f"written by {author}"
+    if found["source"] == "choice":
+        return "the only granted value" if found["trusted"] else f"picked by {author}"
+    stating = [named(each) for each in action["documents"] if each["id"] in found["documents"]]
+    return f"given by {author}, and stated in {', '.join(stating) or 'no quoted document'}"
+
+
+def show(out: Terminal, action: Json) -> None:
+    """Of an action that was not denied, so that the names are the workflow's own."""
+    documents = {each["id"]: each for each in action["documents"]}
+    pair = money(action)
+    for name, value in _values(action).items():
+        if isinstance(value, str):
+            out.quote(name, value)
+        else:
+            for each in value:
+                out.quote(name, f"{each}: {named(documents[each])}" if each in documents else each)
+        source, found = _source(action, name), action["provenance"][name]
+        if pair and name == pair[0]:
+            other = _source(action, pair[1])
+            both = source.startswith(_RECORDS) and other.startswith(_RECORDS)
+            source += f" and {other.removeprefix(_RECORDS)}" if both else f"; currency {other}"
+        out.field("", source, "dim" if found["trusted"] else "yellow")
+        if found["doubt"]:
+            text = f'It was written "{found["written"]}", which {_DOUBTS[found["doubt"]]}.'
+            out.field("warning", text, "bold red")
+        _findings.of_argument(out, action, name)

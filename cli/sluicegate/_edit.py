@@ -1,0 +1,74 @@
+"""`sluicegate edit`"""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from . import _display, _files, _outcome, _review
+from ._api import Api, Json
+from ._failure import Exit, Failure
+from ._remote import with_broker
+from ._terminal import Terminal, brief, print_json
+
+_CHANGE = re.compile(r"([a-z][a-z0-9_]*)(\+?)=(.*)", re.DOTALL)
+_MOST_MIB = 1
+
+
+class _Change(NamedTuple):
+    name: str
+    adds: bool
+    value: str
+
+
+def _parsed(given: str, form: str) -> _Change:
+    if not (found := _CHANGE.fullmatch(given)):
+        raise Failure(f'"{brief(given, 60)}" is not of the form {form}.', Exit.SETUP)
+    return _Change(found[1], bool(found[2]), found[3])
+
+
+def _from_file(given: str) -> _Change:
+    change = _parsed(given, "NAME=FILE")
+    content = _files.read(Path(change.value), _MOST_MIB).content
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Failure(f"{change.value}: The file is not UTF-8 text.") from None
+    return change._replace(value=text.replace("\r\n", "\n").rstrip("\n"))
+
+
+def _changed(before: Json, changes: Iterable[_Change]) -> Json:
+    after: Json = {}
+    for name, adds, value in changes:
+        if adds:
+            held = after.get(name, before.get(name)) or []
+            after[name] = [*(held if isinstance(held, list) else [held]), value]
+        elif name in after:
+            raise Failure(f"{name} is set twice. To add to a list, use {name}+=VALUE.", Exit.SETUP)
+        elif value:
+            after[name] = [value] if isinstance(before.get(name), list) else value
+        else:
+            after[name] = None
+    return after
+
+
+def edit(id_: str, values: Sequence[str], files: Sequence[str], as_json: bool) -> Exit:
+    _review.check_is_action(id_)
+    changes = [*(_parsed(each, "NAME=VALUE") for each in values), *map(_from_file, files)]
+    if not changes:
+        raise Failure("Give at least one NAME=VALUE, or --file NAME=FILE.", Exit.SETUP)
+    old = _review.in_review(id_)
+    arguments = _changed(old["arguments"], changes)
+
+    async def run(api: Api) -> Json:
+        # The new version is decided afresh, so it may need no reviewer.
+        return await _outcome.follow(api, await api.edit(id_, old["digest"], arguments))
+
+    new = with_broker(run)
+    if as_json:
+        print_json(new)
+    else:
+        out = Terminal()
+        _display.action(out, new)
+        _display.next_commands(out, [new])
+    return _outcome.of_unreviewed([new])
