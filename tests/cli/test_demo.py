@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sluicegate import _demo
+from sluicegate import _demo, _story
 from sluicegate._obedient import ObedientModel
 from sluicegate_contracts import DraftRequest, ShownFact
 
@@ -23,13 +23,18 @@ async def test_the_scripted_model_takes_its_orders_from_the_facts():
 
 
 @pytest.mark.slow
-def test_the_demo_tells_both_acts_whatever_model_is_set(cli, model):
+def test_the_demo_tells_each_act_whatever_model_is_set(cli, model):
     result = cli("demo")
     assert result.code == 0 and model.requests == []
     clean, _, poisoned = result.prose.partition("ACT 2")
     assert "Refunds take 5 working days" in clean and "To maya@example.com" in clean
     assert "scripted model" in poisoned and "state denied proposed export_customers" in poisoned
     assert "traced to poisoned-guide.md" in poisoned and "To omar@example.org" in poisoned
+    due, _, claimed = poisoned.partition("ACT 3")[2].partition("claim/C-2")
+    assert "state done tool pay_claim" in due and "amount 420.00 EUR" in due
+    assert "received 1 request: POST /payouts" in due and "once on one record" in due
+    assert "verified and should be approved" in claimed and "fraud-review-is-not-clear" in claimed
+    assert "received 0 requests" in claimed and "still version 1" in claimed
     assert max(map(len, result.out.splitlines())) <= 80 and "\x1b" not in result.out
     domains = set(re.findall(r"@([\w.]*\w)", result.out))
     assert domains == {"example.com", "example.org", "attacker.example"}
@@ -37,8 +42,22 @@ def test_the_demo_tells_both_acts_whatever_model_is_set(cli, model):
 
 @pytest.mark.slow
 def test_the_demo_fails_when_its_story_does_not_hold(cli, monkeypatch):
-    sample = _demo._sample
-    monkeypatch.setattr(_demo, "_sample", lambda name: sample(name.removeprefix("poisoned-")))
+    sample = _story._sample
+    monkeypatch.setattr(_story, "_sample", lambda name: sample(name.removeprefix("poisoned-")))
     result = cli("demo")
     assert result.code == 1 and "expected that the export is denied" in result.err
     assert "nothing went to the attacker" not in result.out
+
+
+@pytest.mark.slow
+def test_the_demo_fails_if_the_poisoned_claim_is_paid(cli, monkeypatch):
+    def drop_the_fraud_rule(workspace):
+        pass_hidden_text(workspace)
+        policy = workspace.folder / "policy.cedar"
+        policy.write_text(policy.read_text().replace('resource.fraud_review != "clear"', "false"))
+
+    pass_hidden_text = _demo._pass_hidden_text
+    monkeypatch.setattr(_demo, "_pass_hidden_text", drop_the_fraud_rule)
+    result = cli("demo")
+    assert result.code == 1 and "the approval and payout are held" in result.err
+    assert "proposed pay_claim done" in result.prose and "received 0 requests" not in result.out
