@@ -175,15 +175,20 @@ class Files:
         self.workflows = dict(self._read_workflows(folder / "workflows"))
 
     def _read_rules(self) -> Iterator[tuple[int, str]]:
-        with self.policy_file.at():
-            self.policy_file.read()
-        for line, rule in self.policy_file.rules():
+        file, before = self.policy_file, len(self.faults)
+        with file.at():
+            file.read()
+        for line, rule in file.rules():
             try:
                 Policy(rule)
             except ValueError as error:
-                self.policy_file.fault(line, re.sub(r"^the rule at line \d+: ", "", str(error)))
+                file.fault(line, re.sub(r"^the rule at line \d+: ", "", str(error)))
             else:
                 yield line, rule
+        # Cedar has the last word on what stands between the rules.
+        if len(self.faults) == before:
+            with file.at():
+                Policy(file.text)
 
     def _read_workflows(self, folder: Path) -> Iterator[tuple[str, Workflow]]:
         paths = []
@@ -234,16 +239,13 @@ def load(folder: Path, sinks: Sinks | None = None) -> Config:
     for name, spec in main.connectors.items():
         with files.main_file.at("connectors", name):
             connectors[name] = build(spec, folder, sinks)
-    if not files.faults:
-        with files.policy_file.at():
-            policy = Policy(files.policy_file.text)
     if files.faults:
         raise Invalid(files.faults)
     return Config(
         main.records,
         connectors,
         files.workflows,
-        policy,
+        Policy(files.policy_file.text),
         main.limits,
         main.delivery,
         main.links,

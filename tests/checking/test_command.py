@@ -52,6 +52,7 @@ def test_the_json_is_as_documented(cli, folder):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_baseline_passes_until_the_worst_case_grows(cli, folder, encoding):
     baseline = folder / "baseline.json"

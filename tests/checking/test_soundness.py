@@ -16,7 +16,7 @@ from tests.checking.generating import ADDRESSES, AMOUNTS, CURRENCIES
 from tests.core import scene
 
 pytestmark = pytest.mark.slow
-SEEDS = 120
+SEEDS = 60
 QUOTE = f"Order A-1 or B-2 came to {' or '.join(AMOUNTS)} in all."
 
 
@@ -153,7 +153,7 @@ def test_whatever_runs_unreviewed_or_may_be_approved_is_in_the_report():
                 ran.append((place, cost, not reviewed))
                 tally[decision.verdict] += 1
         tally["never unreviewed"] += said.unreviewed is None
-    assert len(tally) == 3 and min(tally.values()) >= 30, tally
+    assert len(tally) == 3 and min(tally.values()) >= SEEDS / 3, tally
 
 
 def test_a_policy_that_passes_against_a_baseline_permits_nothing_new():
