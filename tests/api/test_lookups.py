@@ -107,7 +107,9 @@ async def test_a_task_goes_on_without_a_lookup_that_gave_nothing_and_says_so(lon
     task = await drafted(lone, ann, read())
     leased = await lone.lease()
     if how == "refused":
-        await report(lone, leased, "failed", "request_refused", receipt="404 Not Found")
+        await report(
+            lone, leased, "failed", "request_refused", http_status=409, receipt="409 Private"
+        )
     elif how == "empty":
         await report(lone, leased, content=Content(media_type="", body=b""))
     else:
@@ -117,6 +119,7 @@ async def test_a_task_goes_on_without_a_lookup_that_gave_nothing_and_says_so(lon
     task = await ann.task(task["id"])
     assert task["actions"][0]["state"] == ("done" if how == "empty" else "failed")
     assert task["notices"][0].startswith("The lookup read_note gave nothing.")
+    assert "Private" not in str(task)
 
 
 async def test_a_blocked_task_makes_no_lookup(lone, ann):

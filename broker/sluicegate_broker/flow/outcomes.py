@@ -36,7 +36,9 @@ _SENTENCES: dict[OutcomeCode, str] = {
 
 def _sentence(row: Row, outcome: Outcome) -> str:
     said = _SENTENCES[outcome.code].format(server="mail server" if row.message_id else "endpoint")
-    return f"{said} {outcome.receipt}".strip()
+    # A receipt quotes the answer, and a lookup's answer is only for its own audience.
+    answered = row.lookup and outcome.http_status is not None
+    return f"{said} {f'Status {outcome.http_status}.' if answered else outcome.receipt}".strip()
 
 
 def mark_done(
