@@ -212,7 +212,7 @@ def test_guarantee_6_the_destination_decides_what_is_restored_wherever_it_is_dec
     assert list(decision.arguments.items()) == [("body", gets), ("to", to)]
 
 
-def test_check_14_a_value_that_only_the_instruction_gave_waits_for_a_person():
+def test_check_17_a_value_that_only_the_instruction_gave_waits_for_a_person():
     task = masker()
     decision = reply(task, task.mask(CARD, INSTRUCTION))
     assert verdict(decision) == ("review", "audience_exceeded")

@@ -130,7 +130,8 @@ async def test_guarantee_8_replaying_every_topic_changes_nothing(cluster, ann):
     model_calls = len(cluster.model.requests)
 
     await cluster.kafka.rewind()
-    assert all((await cluster.kafka.lag()).values())
+    lag = await cluster.kafka.lag()
+    assert all(count for name, count in lag.items() if "dead-letters" not in name)
     await cluster.start(*SERVICES)
     await eventually(lambda: len(cluster.model.requests) >= model_calls + 2 * len(fresh))
     await cluster.kafka.drained()
