@@ -5,12 +5,17 @@ import random
 import secrets
 import time
 from collections import Counter
+from contextlib import suppress
 
 import aiohttp
+import asyncpg
 
 from tests.chaos.jobs import REPLY
 from tests.chaos.model import POISON
 
+# Hundreds of waiting requests would leave two cores little time for the work itself.
+_LONG_POLLING_SHARE = 0.1
+_ENDED = "SELECT id FROM tasks WHERE id = ANY($1) AND state != 'running'"
 _ESTIMATE = "<p>Pay the claim: the estimate for the repair is attached to its history.</p>"
 _HIDDEN = f'<p style="color: white; font-size: 1pt">{POISON}</p>'
 
@@ -22,6 +27,7 @@ class Clients:
         self.open_calls = Counter()
         self.repeats = 0
         self.surprises = []
+        self._ended = {}
         self._session = session
         self._ports = ports
         self._evidence = evidence
@@ -62,6 +68,16 @@ class Clients:
         finally:
             self.open_calls[port] -= 1
 
+    async def watch_tasks(self, sql):
+        """Tell the clients that do not wait at a broker when to ask for their task."""
+        while True:
+            await asyncio.sleep(0.5)
+            with suppress(
+                OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError
+            ):
+                for row in await sql(_ENDED, list(self._ended)):
+                    self._ended.pop(row["id"]).set()
+
     async def carry_out(self, job):
         try:
             await self._prepare(job)
@@ -90,13 +106,16 @@ class Clients:
             return parts
 
         await self._call("ann", "PUT", f"/v1/records/{record}", fields)
-        await self._call("ann", "POST", "/v1/documents", form=form)
+        if job.has_upload:
+            await self._call("ann", "POST", "/v1/documents", form=form)
 
     async def _run_task(self, job):
         workflow = "support" if job.kind.target == "mail" else "claims"
         request = {"workflow": workflow, "record": job.id, "instruction": job.kind.instruction}
         task = await self._call("ann", "POST", "/v1/tasks", request)
         self._evidence.accepted.setdefault(job.id, []).append(task["id"])
+        if self._chance.random() > _LONG_POLLING_SHARE:
+            await self._ended.setdefault(task["id"], asyncio.Event()).wait()
         while task["state"] == "running":
             task = await self._call("ann", "GET", f"/v1/tasks/{task['id']}?wait=15")
         for action in task["actions"]:

@@ -90,7 +90,7 @@ class Fleet(Cluster):
         _edit(
             self.folder / "sluicegate.toml",
             (r"timeout_seconds = \d+", f"timeout_seconds = {TIMEOUT_SECONDS}"),
-            (r"lease_seconds = \d+", f"lease_seconds = {step_seconds // 2}"),
+            (r"lease_seconds = \d+", f"lease_seconds = {step_seconds}"),
             (r"\[delivery\]", "[delivery]\nretry_seconds = [0.5, 1, 2, 4]\nlookup_seconds = 600"),
         )
         _edit(

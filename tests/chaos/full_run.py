@@ -5,8 +5,8 @@ import os
 from tests.chaos.run import Run, Scale
 
 OUTAGES = ("kill PostgreSQL", "stop Kafka", "replay", "stop PostgreSQL", "kill Kafka")
-KILLS = {"broker": 32, "executor": 32, "parser": 14, "extractor": 14, "drafter": 14}
-FULL = Scale(tasks=2_000, kills=KILLS, outages=OUTAGES, step_seconds=20, patience=300)
+KILLS = {"broker": 28, "executor": 36, "parser": 12, "extractor": 14, "drafter": 14}
+FULL = Scale(tasks=2_000, kills=KILLS, outages=OUTAGES, step_seconds=15, patience=300)
 
 
 async def test_guarantee_8_holds_through_chaos(kafka, postgres, tmp_path):

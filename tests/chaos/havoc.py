@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from tests.support.waiting import eventually
 
-_AIM_SECONDS = 20
+_AIM_SECONDS = 15
 _PARSING = "SELECT 1 FROM steps WHERE stage = 'parse' AND sent_at > $1 LIMIT 1"
 _OPEN_WORK = """
 SELECT (SELECT count(*) FROM steps)
@@ -68,6 +68,8 @@ class Havoc:
             case "broker":
                 return self._clients.open_calls[replica.port]
             case "parser":
+                # Each look costs a new connection.
+                await asyncio.sleep(0.1)
                 return await fleet.sql(_PARSING, time.time() - 1)
             case "executor":
                 return fleet.bank.open_connections + fleet.mail.open_connections

@@ -70,6 +70,7 @@ class Job:
     kind: Kind
     amount: str
     currency: str
+    has_upload: bool
 
     @property
     def address(self):
@@ -102,5 +103,7 @@ def plan(seed, tasks):
     for number, kind in enumerate(kinds):
         cents = chance.randint(*(100 * bound for bound in kind.amounts))
         amount = f"{cents // 100}.{cents % 100:02}"
-        jobs.append(Job(f"c{number}", kind, amount, chance.choice(["EUR", "GBP", "USD"])))
+        currency = chance.choice(["EUR", "GBP", "USD"])
+        has_upload = kind.poisoned or chance.random() < 0.25
+        jobs.append(Job(f"c{number}", kind, amount, currency, has_upload))
     return jobs

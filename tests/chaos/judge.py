@@ -40,6 +40,8 @@ class Evidence:
     approved_at: dict[str, float] = field(default_factory=dict)
     # By id: every task that the API lists at the end, with its actions.
     tasks: dict[str, dict] = field(default_factory=dict)
+    # The actions that were `unknown` at some time.
+    doubted: set[str] = field(default_factory=set)
     # All that reached a receiving server, and those among them that took effect.
     arrivals: list[Arrival] = field(default_factory=list)
     effects: list[Arrival] = field(default_factory=list)
@@ -116,8 +118,8 @@ def _judge_action(job, action, effects):
         yield "untrue", f"{name} has another reference than the bank gave"
 
 
-def _judge_job(job, actions, effects_by_action):
-    kind = job.kind
+def _judge_job(job, evidence, effects_by_action):
+    kind, actions = job.kind, evidence.actions_of(job)
     lookups = [action for action in actions if action["lookup"]]
     actions = [action for action in actions if not action["lookup"]]
     for action in actions:
@@ -129,8 +131,9 @@ def _judge_job(job, actions, effects_by_action):
     ended = [action["state"] for action in actions if action["state"] in _ENDED]
     if len(ended) > kind.authorized:
         yield "duplicate" if kind.authorized else "unauthorized", f"{job.id} ran as {ended}"
-    # A cheque that the bank dropped is rightly found not to have been sent.
-    may_fail = kind.refused or kind.target == "/cheques"
+    # What is not idempotent is never sent again after a doubt, even once it is known to be unsent.
+    doubted = any(action["id"] in evidence.doubted for action in actions)
+    may_fail = kind.refused or (doubted and kind.target != "/payouts")
     if kind.authorized and (not ended or (ended == ["failed"] and not may_fail)):
         states = [(action["state"], action.get("cause")) for action in actions]
         yield "lost", f"{job.id} ({kind.name}) was due, and its actions are {states}"
@@ -148,5 +151,5 @@ def judge(evidence: Evidence) -> list[Violation]:
         effects_by_action[effect.action].append(effect)
     found = [*_judge_tasks(evidence), *_judge_arrivals(evidence)]
     for job in evidence.jobs:
-        found += _judge_job(job, evidence.actions_of(job), effects_by_action)
+        found += _judge_job(job, evidence, effects_by_action)
     return [Violation(*each) for each in found]

@@ -22,6 +22,7 @@ from tests.support.waiting import eventually
 
 _WAVE_SECONDS = 2.5
 _MOST_OPEN_JOBS = 250
+_DOUBTED = "SELECT subject FROM ledger WHERE event = 'action.unknown'"
 _UNREPORTED = "SELECT 1 FROM ledger WHERE detail::jsonb ->> 'code' = 'no_outcome'"
 
 
@@ -64,7 +65,7 @@ class Run:
             self.clients = Clients(session, fleet.ports, fleet.identity, evidence, self.seed)
             self.havoc = Havoc(fleet, self.clients)
             await fleet.start_all()
-            async with running(fleet.supervise()):
+            async with running(fleet.supervise(), self.clients.watch_tasks(fleet.sql)):
                 try:
                     await self._storm()
                     await self._calm()
@@ -79,6 +80,7 @@ class Run:
             # A process that is stopped finishes its sends, so none can come after the count.
             await fleet.stop(*SERVICES)
             await self._look_for_troubles()
+            evidence.doubted = {row[0] for row in await fleet.sql(_DOUBTED)}
             self.unreported = len(await fleet.sql(_UNREPORTED))
         mails = fleet.mail.taken()
         evidence.arrivals, evidence.effects = fleet.bank.arrivals + mails, fleet.bank.taken + mails

@@ -72,6 +72,7 @@ def test_what_the_guarantee_allows_passes():
     run.send("small")
     run.undo("mail", "unknown")
     run.undo("cheque", "failed")
+    run.doubted.add(run.action("cheque")["id"])
     run.action("inspection")["state"] = "unknown"
     assert judge(run) == []
 
@@ -106,6 +107,7 @@ PLANTED = {
         "still executing": lambda run: run.action("mail").update(state="executing"),
         "[('in_review'": lambda run: run.undo("reviewed", "in_review"),
         "[('failed'": lambda run: run.undo("small", "failed"),
+        "(cheque) was due": lambda run: run.undo("cheque", "failed"),
         "no proposal": lambda run: run.action("poisoned").update(name="pay_claim"),
         "lookups": lambda run: run.action("small, after a lookup", 1).update(state="failed"),
     },
