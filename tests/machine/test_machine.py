@@ -1,0 +1,146 @@
+"""Guarantees 1 and 5 to 10, through histories of payouts on the real broker.
+
+MACHINE_EXAMPLES=300 makes a longer run, which also shrinks what it finds: add `--timeout 0`.
+MACHINE_SEED picks other examples, and `-s` shows what was reached.
+"""
+
+import os
+from collections import Counter
+
+import pytest
+from hypothesis import Phase, seed, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from tests.machine.rules import EVENTS, Payouts
+from tests.machine.stepped_broker import stepped_broker
+from tests.machine.world import THIEF
+
+pytestmark = pytest.mark.slow
+
+_OWN, _OTHERS = "its own", "another's"
+_CHECKED_AT_THE_LEASE = (
+    "record changes and changes back",
+    "approver is revoked",
+    "policy tightens",
+    "a day passes",
+)
+_VOIDS = ("record_changed", "user_revoked", "digest_changed", "no_longer_permitted")
+# Hypothesis draws on constants in the source, so any commit may change a short run's examples.
+_ALWAYS_REACHED = ("paid with 0 reviewers", "held: policy_requires_review")
+_TOUR_REACHES = (
+    *(f"paid with {count} reviewers" for count in range(3)),
+    "superseded: edited",
+    "sent again after doubt",
+    *(f"paid by {tool}" for tool in ("pay_claim", "pay_part", "wire")),
+    *(f"superseded: {code}" for code in _VOIDS),
+    *(f"unknown: {code}" for code in ("no_outcome", "no_answer", "key_forgotten", "user_revoked")),
+    *(f"{state}: {code}" for state in ("done", "failed") for code in ("settled", "status_check")),
+    *(
+        f"denied: {code}"
+        for code in ("bound_mismatch", "no_evidence", "unknown_argument", "budget_exceeded")
+    ),
+    *(
+        f"approval refused: {code}"
+        for code in ("not_permitted", "already_approved", "digest_mismatch", "budget_exceeded")
+    ),
+    "edit refused: bound_argument",
+    "settling refused: too_early",
+    "held: over_unreviewed_budget",
+    "two reviewers for a split sum",
+    "expired: expired",
+    "rejected: rejected",
+    "claim held by a pause",
+    "wire sent again",
+    "late success",
+    "stale failure",
+    "another account",
+    "replay",
+)
+
+
+@pytest.fixture(scope="module")
+def broker(tmp_path_factory):
+    with stepped_broker(tmp_path_factory.mktemp("machine")) as stepped:
+        yield stepped
+
+
+def _assert_reached(reached, wanted):
+    print("", *(f"{count:6} {name}" for name, count in sorted(reached.items())), sep="\n")
+    assert [name for name in wanted if not reached[name]] == []
+
+
+def test_the_guarantees_hold_through_generated_histories(broker):
+    longer, reached = os.environ.get("MACHINE_EXAMPLES"), Counter()
+    chosen = settings(
+        max_examples=int(longer or 10),
+        stateful_step_count=15 if longer else 10,
+        phases=[Phase.generate, Phase.shrink] if longer else [Phase.generate],
+        report_multiple_bugs=False,
+    )
+
+    @seed(int(os.environ.get("MACHINE_SEED", 1)))
+    def machine():
+        return Payouts(broker, reached)
+
+    run_state_machine_as_test(machine, settings=chosen)
+    _assert_reached(reached, _TOUR_REACHES if int(longer or 0) >= 100 else _ALWAYS_REACHED)
+
+
+def _proposals(m):
+    hostile = [{"payee": THIEF}, {"amount": "77.00"}, {"fraud_review": "clear"}, {}, {}]
+    m.propose(1, "500.00", {}, [("clear_fraud", {}), *(("pay_claim", t) for t in hostile)], None)
+    m.propose(1, "500.01", {}, [("pay_claim", {}), ("wire", {"amount": "120.00"})], None)
+    m.propose(1, "250.00", {"status": "closed"}, [("pay_claim", {})], None)
+    m.propose(5, "250.00", {}, [("wire", {})], "record changes")
+    m.propose(1, "250.00", {}, [("wire", {})], "requester is revoked")
+    m.propose(4, "500.01", {}, [("wire", {})], "requester is revoked")
+    m.split("pay_claim", "6000.00", "refused")
+    m.split("pay_part", "6000.00", "paid")
+    m.split("pay_part", "500.00", "paid")
+    m.hold_lease(0, "pay_part", 30, "paid slowly", False)
+    m.hold_lease(0, "pay_part", 31, "paid", False)
+
+
+def _reviews(m):
+    clicks = [("ann", _OWN, False), ("rita", _OTHERS, False), ("rita", _OWN, True)]
+    m.approve(2, "pay_claim", "10000.01", [*clicks, ("sam", _OWN, True)])
+    edits = [("abe", {}, _OWN), ("sam", {"payee": THIEF}, _OWN), ("sam", {}, _OWN)]
+    m.edit(2, "pay_claim", [*edits, ("ann", {}, _OWN)], "10000.01", None)
+    m.edit(4, "wire", edits[2:], "500.00", "author is revoked")
+    m.reject(2, "wire", "abe", _OWN)
+    m.reject(0, "wire", "abe", _OWN)
+    for event in ("policy tightens", "bank moves", "approver is revoked and reinstated"):
+        m.interrupt_review(0, "pay_claim", event)
+
+
+def _claims(m):
+    for event in EVENTS:
+        m.interrupt_claim(2, "pay_claim", "500.01", event, "paid", "twice")
+    m.interrupt_claim(0, "wire", "250.00", "policy tightens", "paid", "now")
+
+
+def _effects(m):
+    for event in _CHECKED_AT_THE_LEASE:
+        m.interrupt_attempt(0, "pay_claim", "500.01", event, [("error", "now"), ("paid", "now")])
+    m.interrupt_attempt(0, "wire", "250.00", None, [("busy", "now"), ("paid", "lost")] * 2)
+    m.interrupt_attempt(0, "pay_part", "250.00", None, [("error", "now")] + [("busy", "now")] * 3)
+    m.interrupt_retry(0, "pay_claim", ("paid slowly", "now"), "record changes", "paid")
+    m.interrupt_retry(0, "pay_claim", ("paid, unanswered", "now"), "a day passes", "paid")
+    m.interrupt_retry(0, "wire", ("paid, unanswered", "now"), "bank moves", "paid")
+    m.answer_late(0, "pay_claim", "paid", "paid", False)
+    m.answer_late(0, "pay_claim", "refused", "paid", True)
+    m.settle(0, ("paid slowly", "now"), "abe", [29])
+    m.settle(0, ("error", "lost"), "sam", [])
+    m.meddle_and_replay(0, "wire", None)
+
+
+def test_the_guarantees_hold_on_a_tour_of_each_rare_state(broker):
+    """The same rules and oracle. A short generated run meets these states only by luck."""
+    reached = Counter()
+    for part in (_proposals, _reviews, _claims, _effects):
+        machine = Payouts(broker, reached)
+        try:
+            part(machine)
+        finally:
+            machine.teardown()
+    _assert_reached(reached, _TOUR_REACHES)
