@@ -145,6 +145,7 @@ def test_a_lookup_is_shown_as_one(cli, broker):
         ({"net": "9.00", "gross": "10.00", "currency": "EUR"}, None),
     ],
 )
-def test_an_amount_is_joined_to_a_currency_only_when_both_are_plain(arguments, amount):
-    provenance = {name: {"source": "bound", "taken_from": "request"} for name in arguments}
+def test_an_amount_is_joined_to_a_currency_only_when_there_is_one_of_each(arguments, amount):
+    types = {"claim": "id", "airport": "line", "currency": "currency", "unit": "currency"}
+    provenance = {name: {"type": types.get(name, "money")} for name in arguments}
     assert _arguments.amount({"arguments": arguments, "provenance": provenance}) == amount

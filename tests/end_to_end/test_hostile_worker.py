@@ -222,7 +222,9 @@ async def test_guarantee_4_it_cannot_quote_a_passage_that_it_was_not_given(clust
     release.set()
 
 
-@pytest.mark.parametrize("topic", [t for t in TOPICS if t.purpose != "dead-letters"], ids=lambda topic: topic.name)
+@pytest.mark.parametrize(
+    "topic", [t for t in TOPICS if t.purpose != "dead-letters"], ids=lambda topic: topic.name
+)
 async def test_bad_messages_are_dead_lettered_and_the_next_is_handled(cluster, ann, topic):
     def signed(body):
         return sign(topic.name, "1", topic.messages[0].TYPE, body, cluster.keys(topic.worker))

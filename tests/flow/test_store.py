@@ -114,3 +114,20 @@ async def test_a_database_outage_pauses_work_and_dead_letters_nothing(
     await lone.draft()
     assert (await ann.task(task["id"]))["state"] == "completed"
     assert lone.inbox[DeadLetter].empty()
+
+
+async def test_a_crowd_of_requests_leaves_the_flow_its_connections(postgres):
+    inside, release = [], asyncio.Event()
+
+    async def request(store):
+        async with store.transaction("acme"):
+            inside.append(True)
+            await release.wait()
+
+    async with open_store(postgres.create_database()) as store:
+        crowd = asyncio.gather(*(request(store) for _ in range(60)))
+        await eventually(lambda: len(inside) >= 10)
+        async with store.transaction() as unit:
+            assert await unit.rows(sa.select(1)) == [(1,)]
+        release.set()
+        await crowd

@@ -24,8 +24,8 @@ from .bodies import validated
 from .gate import Gate
 
 T = TypeVar("T")
-# Looking again covers a signal from another replica that was lost.
-_LOOK_AGAIN_SECONDS = 2
+# Looking again covers a signal that was lost. More often, and many waiters would starve the work.
+_LOOK_AGAIN_SECONDS = 15
 
 
 class _Waiting(Value):

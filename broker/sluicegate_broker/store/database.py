@@ -21,6 +21,9 @@ from .unit import Unit
 _log = logging.getLogger("sluicegate.store")
 _CHANNEL = "sluicegate"
 _IDS_PER_NOTICE = 150
+# Of a pool of 30. The rest are kept for the flow, which has leases to get out in time.
+_API_CONNECTIONS = 14
+_API_WAIT_SECONDS = 30
 _FAILURES = (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError)
 _CONNECTING = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
@@ -52,12 +55,23 @@ class Store:
         self.signals = Signals()
         # SQLite has no row locks, so its transactions take turns.
         self._turn = asyncio.Lock() if engine.dialect.name == "sqlite" else nullcontext()
+        self._api_turn = asyncio.Semaphore(_API_CONNECTIONS)
+
+    @asynccontextmanager
+    async def _as_one_of_the_api(self) -> AsyncIterator[None]:
+        async with asyncio.timeout(_API_WAIT_SECONDS):
+            await self._api_turn.acquire()
+        try:
+            yield
+        finally:
+            self._api_turn.release()
 
     @asynccontextmanager
     async def transaction(self, account: str | None = None) -> AsyncIterator[Unit]:
         """With an account, PostgreSQL itself hides and refuses every other account's rows."""
+        share = nullcontext() if account is None else self._as_one_of_the_api()
         try:
-            async with self._turn, self._engine.begin() as connection:
+            async with share, self._turn, self._engine.begin() as connection:
                 unit = Unit(connection)
                 if account is not None and unit.postgres:
                     await unit.execute(_AS_ACCOUNT, {"account": account})
@@ -130,6 +144,8 @@ async def _hear_other_replicas(url: str, signals: Signals) -> None:
             connection = await _connect(url)
             try:
                 await connection.add_listener(_CHANNEL, heard)
+                # Whatever was said while nobody listened is lost.
+                signals.send_all()
                 while True:
                     await asyncio.sleep(5)
                     await connection.execute("SELECT 1")

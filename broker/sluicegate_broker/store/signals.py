@@ -17,6 +17,9 @@ class Signals:
             for event in self._watchers.get(name, ()):
                 event.set()
 
+    def send_all(self) -> None:
+        self.send(self._watchers)
+
     @contextmanager
     def watch(self, name: str) -> Iterator[Callable[[float], Awaitable[None]]]:
         """Gives a function that waits for the next signal. One sent between waits is kept."""
