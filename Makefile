@@ -26,7 +26,7 @@ live: $(INSTALLED)
 # SEED=N picks other jobs and other kills.
 chaos: $(INSTALLED)
 	@$(BIN)/python -m tests.servers.programs
-	$(BIN)/pytest -s --timeout 3600 tests/chaos/full_run.py
+	$(BIN)/pytest -s --show-capture no --timeout 3600 tests/chaos/full_run.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
