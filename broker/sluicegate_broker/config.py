@@ -182,7 +182,7 @@ class Files:
             try:
                 Policy(rule)
             except ValueError as error:
-                file.fault(line, re.sub(r"^the rule at line \d+: ", "", str(error)))
+                file.fault(line, str(error))
             else:
                 yield line, rule
         # Cedar has the last word on what stands between the rules.

@@ -95,7 +95,7 @@ def trouble(via, clock):
 
 
 async def test_a_token_is_fetched_once_and_renewed_before_it_ends(provider, client, clock):
-    via = client(provider, 'scopes = ["pay", "read"]')
+    via = client(provider, 'scopes = ["pay", "read"]\naudience = "bank"')
     assert "none has been fetched" in trouble(via, clock)
     async with keeping_credentials([via]):
         await clock.advance(0)
@@ -110,7 +110,7 @@ async def test_a_token_is_fetched_once_and_renewed_before_it_ends(provider, clie
         "/token",
         f"Basic {login}",
     )
-    assert got.body == b"grant_type=client_credentials&scope=pay+read"
+    assert got.body == b"grant_type=client_credentials&scope=pay+read&audience=bank"
     assert "planted" not in repr([via, via.held]) and "t2" not in repr([via, via.held])
 
 

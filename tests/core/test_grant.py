@@ -123,3 +123,11 @@ def test_only_listed_fields_are_shown():
         ("status", "approved", "staff"),
         ("note", "unverified", "record"),
     ]
+
+
+@pytest.mark.parametrize("stored", [{"status": "reopened"}, {"amount": "about 500"}])
+def test_no_grant_is_made_on_a_value_that_the_schema_no_longer_allows(stored):
+    with pytest.raises(Refusal) as refused:
+        grant(record=CLAIM.model_copy(update={"fields": CLAIM.fields | stored}))
+    assert refused.value.code == "record_outdated"
+    assert f"field {next(iter(stored))} now must be" in refused.value.detail

@@ -114,13 +114,13 @@ async def test_guarantee_10_a_planted_marker_is_in_no_log_span_or_ledger_row(clu
     ]
     assert all(400 <= each.status < 500 for each in refused)
     async with AIOKafkaProducer(**cluster.kafka.client("admin")) as producer:
-        for topic in (each for each in TOPICS if each.reader):
+        for topic in TOPICS:
             body = f'{{"{MARKER}": "{MARKER}"}}'.encode()
             frame = sign(
                 topic.name, MARKER, topic.messages[0].TYPE, body, cluster.keys(topic.worker)
             )
             await producer.send_and_wait(topic.name, body, headers=list(frame.headers))
-    await eventually(lambda: cluster.logs.count("cause=invalid_schema") == 9)
+    await eventually(lambda: cluster.logs.count("cause=invalid_schema") == len(TOPICS))
 
     await cluster.stop(*SERVICES)
     ((ledger,),) = await cluster.sql("SELECT string_agg(ledger::text, '') FROM ledger")

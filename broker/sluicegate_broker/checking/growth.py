@@ -105,7 +105,7 @@ def _tool(old: ToolCase | None, new: ToolCase) -> Iterator[str]:
     if new.request != old.request:
         yield f"new request: {new.request or 'a mail'}"
     elif new.request_digest != old.request_digest:
-        yield "the request's query, headers or body changed, which may change its effect"
+        yield "the request's query, headers or body changed, or how it is retried and checked"
     if new.audience != old.audience and not _narrower_result(old, new):
         yield f"new audience: {new.audience or 'its destinations'}"
     above, now_above = old.second_reviewer_above, new.second_reviewer_above

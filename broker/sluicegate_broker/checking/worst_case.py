@@ -137,7 +137,7 @@ def _tool(files: Files, rules: Sequence[Rule], workflow: str, name: str) -> Tool
     request = digest = None
     if tool.request:
         request = f"{tool.request.method} {tool.request.path}"
-        sent = tool.request.model_dump(include={"query", "headers", "body", "encoding"})
+        sent = tool.request.model_dump(exclude={"method", "path", "reference"})
         digest = hashlib.sha256(json.dumps(sent, sort_keys=True).encode()).hexdigest()[:16]
     above = tool.second_reviewer_above
     return ToolCase(

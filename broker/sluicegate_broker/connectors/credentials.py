@@ -91,6 +91,7 @@ class OAuthSpec(_WithSecret):
     token_url: Url
     client_id: Annotated[Line, Field(min_length=1, max_length=1_000)]
     scopes: tuple[str, ...] = ()
+    audience: Annotated[Line, Field(max_length=1_000)] | None = None
     client_auth: Literal["basic", "body"] = "basic"
     ca_file: Path | None = None
 
@@ -107,6 +108,7 @@ class OAuthSpec(_WithSecret):
             self.client_id,
             self._secret(folder, ascii_only=False),
             self.scopes,
+            self.audience,
             self.client_auth == "body",
             trusting(read_ca(folder, self.ca_file)),
         )

@@ -80,6 +80,7 @@ class AccessTokens:
     client_id: str
     secret: Secret
     scopes: tuple[str, ...]
+    audience: str | None
     secret_in_body: bool
     tls: ssl.SSLContext
     _token: _Token | None = None
@@ -134,6 +135,8 @@ class AccessTokens:
         form, headers = {"grant_type": "client_credentials"}, {"Accept": "application/json"}
         if self.scopes:
             form["scope"] = " ".join(self.scopes)
+        if self.audience:
+            form["audience"] = self.audience
         if self.secret_in_body:
             form |= {"client_id": self.client_id, "client_secret": secret}
         else:

@@ -162,6 +162,8 @@ def freeze(
     check_may_start(workflow, session)
     if workflow.record and (record is None or not record.opens_for(session)):
         raise not_found(workflow.record)
+    if record and kind:
+        record.check_fits(kind)
     values = record.fields if record else {}
     state = {f"record.{field}": value for field, value in values.items()}
     state |= {"session.user": session.user, "session.account": session.account}

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
@@ -54,25 +53,12 @@ def _typed(type_: str, value: str | tuple[str, ...]) -> Any:
     return value
 
 
-def _broken_rule(text: str) -> int:
-    """Cedar's error has no place. The rule starts after the most lines that do parse."""
-    lines = text.split("\n")
-    for good in range(len(lines) - 1, 0, -1):
-        with suppress(ValueError):
-            cedarpy.PolicySet.from_str("\n".join(lines[:good]))
-            return good + 1
-    return 1
-
-
 class Policy:
     """Consulted after the guarantees' checks, which it cannot undo."""
 
     def __init__(self, text: str) -> None:
         """Raises ValueError if the text is not Cedar."""
-        try:
-            self._policies = cedarpy.PolicySet.from_str(text)
-        except ValueError as error:
-            raise ValueError(f"the rule at line {_broken_rule(text)}: {error}") from None
+        self._policies = cedarpy.PolicySet.from_str(text)
         # Nothing links a template, so a `forbid` written as one would silently forbid nothing.
         if self._policies.templates():
             raise ValueError("a template, with ?principal or ?resource, would never apply")

@@ -28,6 +28,13 @@ class FieldSpec(Value):
         check_each("one_of", self.type, self.one_of)
         return self
 
+    def checked(self, given: object) -> str:
+        """The ValueError says what was expected."""
+        value = checked(self.type, given)
+        if self.one_of and value not in self.one_of:
+            raise ValueError(f"must be one of: {', '.join(self.one_of)}")
+        return value
+
     @property
     def origin(self) -> Origin:
         """Free text may have been written by anyone, so it is unverified when a model sees it."""
@@ -61,6 +68,16 @@ class Record(Value):
     @property
     def key(self) -> str:
         return f"{self.kind}/{self.id}"
+
+    def check_fits(self, kind: RecordKind) -> None:
+        """A policy is written for today's schema, and a stored value may be older than that."""
+        for name, spec in kind.fields.items():
+            try:
+                if name in self.fields:
+                    spec.checked(self.fields[name])
+            except ValueError as error:
+                detail = f"The stored field {name} now {error}. Push the record again."
+                raise Refusal("conflict", "record_outdated", detail) from None
 
     def opens_for(self, session: Session) -> bool:
         return not self.readers or not self.readers.isdisjoint(session.names)
@@ -102,11 +119,9 @@ def _fields(kind: RecordKind, body: dict[str, Any]) -> dict[str, str]:
         try:
             is_money = spec.type == "money"
             given = _amount(body[name], _currency(kind, body)) if is_money else body[name]
-            fields[name] = checked(spec.type, given)
+            fields[name] = spec.checked(given)
         except ValueError as error:
             raise _invalid(f"The field {name} {error}.") from None
-        if spec.one_of and fields[name] not in spec.one_of:
-            raise _invalid(f"The field {name} must be one of: {', '.join(spec.one_of)}.")
     return fields
 
 
