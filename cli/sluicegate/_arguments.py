@@ -1,7 +1,5 @@
 """An action's arguments, for a terminal: each value, and where it came from."""
 
-import re
-
 from . import _findings
 from ._api import Json
 from ._terminal import Terminal
@@ -18,22 +16,14 @@ def named(document: Json) -> str:
 
 
 def money(action: Json) -> tuple[str, str] | None:
-    """The amount's and the currency's arguments, if only one of each looks like that.
-
-    The API gives no types. A currency with no decimals leaves only the names to go by.
-    """
-    amounts, currencies = [], []
-    for name, found in action["provenance"].items():
-        value, words = action["arguments"][name], f"{name} {found['taken_from']}"
-        if found["source"] == "text" or not isinstance(value, str):
-            continue
-        decimals = "?" if re.search("amount|total|price", words) else ""
-        if re.fullmatch(rf"[0-9]+(?:\.[0-9]{{2,3}}){decimals}", value):
-            amounts.append(name)
-        elif re.fullmatch("[A-Z]{3}", value):
-            currencies.append(name)
-    if len(currencies) > 1:
-        currencies = [name for name in currencies if "currency" in name]
+    """The amount's and the currency's arguments, if it has one of each."""
+    single = {
+        n: p["type"]
+        for n, p in action["provenance"].items()
+        if isinstance(action["arguments"][n], str)
+    }
+    amounts = [name for name, type_ in single.items() if type_ == "money"]
+    currencies = [name for name, type_ in single.items() if type_ == "currency"]
     return (amounts[0], currencies[0]) if len(amounts) == len(currencies) == 1 else None
 
 
@@ -81,6 +71,8 @@ def show(out: Terminal, action: Json) -> None:
             both = source.startswith(_RECORDS) and other.startswith(_RECORDS)
             source += f" and {other.removeprefix(_RECORDS)}" if both else f"; currency {other}"
         out.field("", source, "dim" if found["trusted"] else "yellow")
+        if found["on_record"]:
+            out.field("", f"the record has {found['on_record']}", "yellow")
         if found["doubt"]:
             text = f'It was written "{found["written"]}", which {_DOUBTS[found["doubt"]]}.'
             out.field("warning", text, "bold red")

@@ -9,7 +9,7 @@ from ._files import SAMPLES
 from ._terminal import Terminal, invocation
 from ._workspace import Workspace
 
-_SAMPLES = ("guide.md", "tickets.csv")
+_SAMPLES = ("guide.md", "tickets.csv", "claims.csv", "estimate.md")
 
 
 def init(folder: Path) -> None:
@@ -28,7 +28,7 @@ def init(folder: Path) -> None:
 
     out = Terminal()
     out.line(f"Created {folder}", "bold green")
-    out.say("It holds the configuration, the starter workflows, fresh keys and two samples.")
+    out.say("It holds the configuration, the starter workflows, fresh keys and samples.")
     out.blank()
     out.say("Start Sluicegate, and leave it running:")
     out.command(invocation("up", folder))

@@ -121,3 +121,9 @@ def test_a_record_takes_no_doubtful_amount(amount, currency, cause):
     with pytest.raises(Refusal) as refused:
         pushed(amount, currency)
     assert cause in refused.value.detail
+
+
+def test_a_reviewer_is_told_the_records_amount_beside_another():
+    decision = paying("450", "Total 450.00 EUR")
+    assert decision.provenance["amount"].on_record == "500.00"
+    assert "`amount`, and the record has 500.00." in decision.explanation

@@ -120,7 +120,7 @@ async def test_guarantee_10_a_planted_marker_is_in_no_log_span_or_ledger_row(clu
                 topic.name, MARKER, topic.messages[0].TYPE, body, cluster.keys(topic.worker)
             )
             await producer.send_and_wait(topic.name, body, headers=list(frame.headers))
-    await eventually(lambda: cluster.logs.count("cause=invalid_schema") == len(TOPICS))
+    await eventually(lambda: cluster.logs.count("=invalid_schema") == len(TOPICS))
 
     await cluster.stop(*SERVICES)
     ((ledger,),) = await cluster.sql("SELECT string_agg(ledger::text, '') FROM ledger")

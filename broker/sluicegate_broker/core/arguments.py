@@ -25,12 +25,15 @@ class Provenance(Value):
     """`trusted` means that trusted state alone fixed the value: no model wrote or picked it."""
 
     source: Literal["bound", "choice", "evidence", "text"]
+    type: str
     trusted: bool
     taken_from: str | None = None
     # What the model asked for instead of a bound value.
     attempted: str | None = None
     # Documents whose facts state the value, or the attempt.
     documents: tuple[str, ...] = ()
+    # What the record holds, where the value could have equalled a field and does not.
+    on_record: str | None = None
     # Why the amount may not be what its source meant, and the words that leave it open.
     doubt: Literal["ambiguous_amount", "other_currency"] | None = None
     written: str | None = None
@@ -55,7 +58,7 @@ def _typed(name: str, type_: str, given: object) -> str:
 
 
 def _bound(name: str, spec: Bound, value: str, given: object, exposure: Exposure) -> Resolved:
-    provenance = Provenance(source="bound", trusted=True, taken_from=spec.value)
+    provenance = Provenance(source="bound", type=spec.type, trusted=True, taken_from=spec.value)
     try:
         if given is None or same(spec.type, value, checked(spec.type, given)):
             return value, provenance
@@ -83,14 +86,16 @@ def _choice(name: str, spec: Choice, allowed: tuple[str, ...], given: object) ->
             raise Denial("not_a_choice", f"{quoted(str(pick))} is not a granted value of {name}.")
     values = tuple(dict.fromkeys(str(pick) for pick in picks))
     forced = len(allowed) == 1 and spec.required and not spec.many and spec.type != "document"
-    return values if spec.many else values[0], Provenance(source="choice", trusted=forced)
+    return values if spec.many else values[0], Provenance(
+        source="choice", type=spec.type, trusted=forced
+    )
 
 
 def _quoted_in(seen: Exposure, spec: Evidence, value: str, currency: str | None) -> Provenance:
     """One mention that leaves no doubt is enough."""
     found = [(f, m) for f in seen.facts for m in mentions(spec.type, value, f.text, currency)]
     documents = tuple(dict.fromkeys(fact.document_id for fact, _ in found))
-    provenance = Provenance(source="evidence", trusted=False, documents=documents)
+    provenance = Provenance(source="evidence", type=spec.type, trusted=False, documents=documents)
     if not found or any(not (m.ambiguous or m.other_currency) for _, m in found):
         return provenance
     first = found[0][1]
@@ -116,11 +121,15 @@ def _evidence(
     on_record = fields.get((spec.equals or "").removeprefix("record."))
     is_records = on_record is not None and same(spec.type, value, on_record)
     if on_record and is_records and not ambiguous:
-        return on_record, Provenance(source="evidence", trusted=True, taken_from=spec.equals)
+        return on_record, Provenance(
+            source="evidence", type=spec.type, trusted=True, taken_from=spec.equals
+        )
     provenance = _quoted_in(seen, spec, value, currency)
     # A person may give a value that no document states. A model may not.
     if not (provenance.documents or is_records or edited):
         raise Denial("no_evidence", f"No quoted fact states {quoted(value)}, given for {name}.")
+    if not is_records:
+        provenance = provenance.model_copy(update={"on_record": on_record})
     if ambiguous:
         provenance = provenance.model_copy(update={"doubt": "ambiguous_amount", "written": given})
     return value, provenance
@@ -156,4 +165,4 @@ def resolve(
         return _choice(name, spec, options(grant, exposure, tool, name), given)
     if isinstance(spec, Evidence):
         return _evidence(name, spec, given, grant, exposure, currency, edited)
-    return _typed(name, spec.type, given), Provenance(source="text", trusted=False)
+    return _typed(name, spec.type, given), Provenance(source="text", type=spec.type, trusted=False)

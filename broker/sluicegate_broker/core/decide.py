@@ -256,14 +256,17 @@ def _holds(
     shown = {d.labels.audience for d in exposure.documents} | {f.audience for f in grant.fields}
     if untrusted and (closed := shown - _recipients_read(grant, spec, arguments)):
         sentence = f"The models saw material for {', '.join(sorted(closed))}"
-        yield "audience_exceeded", f"{sentence}, which the recipient may not read."
+        carrier = f"`{untrusted[0]}` could carry some of it"
+        yield "audience_exceeded", f"{sentence}, which the recipient may not read, and {carrier}."
     for key in (key for key, released in prose.items() if released.from_instruction):
         yield "audience_exceeded", f"`{key}` holds a private value from the instruction."
     # 18
     for key in untrusted:
         argument = spec.arguments[key]
         if isinstance(argument, Bound) or not argument.unreviewed:
-            yield "untrusted_argument", f"{author} wrote or picked `{key}`."
+            due = provenance[key].on_record
+            differs = f", and the record has {due}" if due else ""
+            yield "untrusted_argument", f"{author} wrote or picked `{key}`{differs}."
     # 19
     for key, found in provenance.items():
         written = f"`{key}` was taken from {quoted(found.written or '')}"
