@@ -172,6 +172,11 @@ class Files:
         self._has_main = not self.faults
         self.policy_file = ConfigFile(folder / "policy.cedar", self.faults)
         self.rules = list(self._read_rules())
+        for stray in sorted(folder.glob("[!.]*.cedar")):
+            if stray.name != "policy.cedar":
+                ConfigFile(stray, self.faults).fault(
+                    None, "only policy.cedar is read; move these rules there"
+                )
         self.workflows = dict(self._read_workflows(folder / "workflows"))
 
     def _read_rules(self) -> Iterator[tuple[int, str]]:

@@ -12,6 +12,7 @@ from pydantic import DirectoryPath, Field, FilePath, SecretStr, field_validator
 from sluicegate_infra.bus import Bus
 from sluicegate_infra.settings import Settings, SetupError, from_environment
 
+from . import checking
 from . import config as configuration
 from .api.server import serve_http
 from .broker import Broker
@@ -114,6 +115,7 @@ async def serve_production(bus: Bus) -> AsyncIterator[Broker]:
     """Run a broker as the environment configures it."""
     settings = from_environment(ProductionSettings)
     config = configuration.load(settings.config)
+    checking.validate(settings.config)
     if (open_ := config.open_to_every_account()) and not settings.allow_every_account:
         raise SetupError(
             f"Open to every account: {', '.join(open_)}. List the accounts of each, "

@@ -141,6 +141,9 @@ class Api:
     async def reject(self, id_: str, reason: str) -> Json:
         return await self._request("POST", "actions", id_, "reject", body={"reason": reason})
 
+    async def cancel(self, id_: str, reason: str) -> Json:
+        return await self._request("POST", "actions", id_, "cancel", body={"reason": reason})
+
     async def edit(self, id_: str, digest: str, arguments: Json) -> Json:
         body = {"digest": digest, "arguments": arguments}
         return await self._request("POST", "actions", id_, "edit", body=body)

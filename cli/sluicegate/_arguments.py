@@ -71,6 +71,8 @@ def show(out: Terminal, action: Json) -> None:
             both = source.startswith(_RECORDS) and other.startswith(_RECORDS)
             source += f" and {other.removeprefix(_RECORDS)}" if both else f"; currency {other}"
         out.field("", source, "dim" if found["trusted"] else "yellow")
+        if found["quote"]:
+            out.quote("", found["quote"])
         if found["on_record"]:
             out.field("", f"the record has {found['on_record']}", "yellow")
         if found["doubt"]:

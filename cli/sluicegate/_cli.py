@@ -332,6 +332,18 @@ def reject(
 
 
 @app.command()
+def cancel(
+    id_: Id,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Kept with the action.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Stop an authorized action that has not been sent."""
+    from . import _review
+
+    _review.cancel(id_, reason, as_json)
+
+
+@app.command()
 def edit(
     id_: Id,
     values: Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE...")] = None,

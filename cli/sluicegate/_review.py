@@ -114,6 +114,11 @@ def reject(id_: str, reason: str, as_json: bool) -> None:
     _report(with_broker(lambda api: api.reject(id_, reason)), as_json)
 
 
+def cancel(id_: str, reason: str, as_json: bool) -> None:
+    check_is_action(id_)
+    _report(with_broker(lambda api: api.cancel(id_, reason)), as_json)
+
+
 def settle(id_: str, outcome: str, reason: str, reference: str | None, as_json: bool) -> None:
     check_is_action(id_)
     if reference is not None and outcome != "done":

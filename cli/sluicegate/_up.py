@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from sluicegate_broker import checking
 from sluicegate_broker.connectors import Connector
 from sluicegate_models.model import Stage
 from sluicegate_models.settings import read_endpoint
@@ -50,5 +51,7 @@ def up(folder: Path, port: int) -> None:
             out.command(f"export SLUICEGATE_URL={url}")
         out.say("Stop it with Ctrl-C.")
 
+    configuration(workspace)
+    checking.validate(workspace.folder)
     serve_until_stopped("sluicegate", logging.INFO, embedded(workspace, port), announce)
     out.say("Stopped.")

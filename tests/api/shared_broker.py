@@ -102,6 +102,10 @@ class SharedBroker(LoneBroker):
         main.write_text(
             main.read_text().replace('operator_accounts = ["*"]', 'operator_accounts = ["ops"]')
         )
+        claims = folder / "workflows/claims.toml"
+        claims.write_text(
+            claims.read_text().replace('{_key}",', '{_key}", not_sent_on_404 = true,')
+        )
         notes = (folder / "workflows/notes.toml").read_text()
         notes = notes.replace('["onboarding"]', '["a", "b", "c", "d"]')
         self.configure(notes.replace("max_calls = 3", "max_calls = 9"), "workflows/more_notes.toml")
@@ -136,6 +140,10 @@ async def reject(api, action, headers=None, **body):
     return await api.request("POST", f"/v1/actions/{action['id']}/reject", headers, json=body)
 
 
+async def cancel(api, action, **body):
+    return await api.request("POST", f"/v1/actions/{action['id']}/cancel", json=body)
+
+
 async def listed(api, what, query=""):
     return [item["id"] for item in (await api.ok("GET", f"/v1/{what}?{query}"))["items"]]
 
@@ -149,6 +157,7 @@ async def ways_in(api, action):
         await reject(api, action),
         await api.try_edit(action, body="Edited."),
         await api.try_settle(action, "done"),
+        await cancel(api, action),
         await api.request("POST", f"/v1/tasks/{action['task']}/retry"),
     ]
 
@@ -157,7 +166,7 @@ async def assert_closed(api, action):
     """The action and its task look exactly as if they did not exist."""
     missing = action | {"id": f"act_{'0' * 32}", "task": f"task_{'0' * 32}"}
     replies = await ways_in(api, action)
-    assert [reply.problem for reply in replies] == [(404, "not_found")] * 7
+    assert [reply.problem for reply in replies] == [(404, "not_found")] * 8
     assert [reply.body for reply in replies] == [r.body for r in await ways_in(api, missing)]
     assert action["task"] not in await listed(api, "tasks")
     assert action["id"] not in await listed(api, "actions")

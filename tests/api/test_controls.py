@@ -4,7 +4,8 @@ import pytest
 
 from sluicegate_broker.store import tables
 from sluicegate_contracts import Lease, Order
-from tests.support.claims import payout, reaches, report
+from tests.api.shared_broker import cancel
+from tests.support.claims import pay, payout, reaches, report
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.slow]
@@ -78,15 +79,48 @@ async def test_guarantee_7_revoking_anyone_behind_an_action_voids_it(
     await reaches(ann, action, "superseded", "user_revoked")
 
 
-async def test_guarantee_7_the_revocation_list_is_read_again_at_the_lease(lone, ann, rita, admin):
+async def test_guarantee_7_the_revocation_list_is_read_again_at_the_lease(lone, ann, rita):
+    action = await payout(lone, ann, status="closed")
+    await rita.approve(action, wait=0)
+    # As after a revocation that raced with the approval.
+    revoked = tables.revocations.insert().values(account=lone.account, user_id="rita", created_at=0)
+    await lone.query(revoked)
+    await lone.claim(await lone.next(Order))
+    await reaches(ann, action, "superseded", "user_revoked")
+    assert lone.inbox[Lease].empty()
+
+
+async def test_guarantee_7_nothing_is_tried_again_on_a_revoked_approval(lone, ann, rita, admin):
     action = await payout(lone, ann, status="closed")
     await rita.approve(action, wait=0)
     leased = await lone.lease()
     await admin.ok("PUT", "/v1/revocations/rita")
-    await report(lone, leased, "failed", "connection_failed", retryable=True)
+    await report(lone, leased, "failed", "rate_limited", retryable=True)
+    await reaches(ann, action, "failed", "user_revoked")
+    assert await lone.orders() == []
+
+
+async def test_a_revoked_users_running_task_makes_no_action(lone, ann, admin):
+    await ann.put_claim("1")
+    task = await ann.start("1", "Pay it.", workflow="claims")
+    await lone.extract()
+    await admin.ok("PUT", "/v1/revocations/ann")
+    await lone.draft(pay())
+    task = await admin.task(task["id"])
+    assert (task["error"]["code"], task["actions"]) == ("user_revoked", [])
+
+
+async def test_a_paused_payout_can_be_cancelled_and_frees_its_budget(lone, ann, admin):
+    await admin.ok("PUT", "/v1/pauses/account")
+    action = await payout(lone, ann)
+    assert (await cancel(lone.user("col", "agent"), action)).problem == (403, "not_permitted")
+    view = (await cancel(admin, action, reason="Suspect.")).body
+    assert (view["state"], view["cause"]["detail"]) == ("rejected", "Cancelled by adam. Suspect.")
+    await admin.ok("DELETE", "/v1/pauses/account")
     await lone.claim(await lone.next(Order))
-    await reaches(ann, action, "superseded", "user_revoked")
-    assert lone.inbox[Lease].empty()
+    again = await payout(lone, ann)
+    assert (await lone.lease()).action_id == again["id"]
+    assert (await cancel(admin, again)).problem == (409, "not_authorized")
 
 
 async def test_a_revoked_user_is_refused_in_their_own_account_only(lone, admin):

@@ -6,6 +6,7 @@ import pytest
 
 from sluicegate_broker.store import tables
 from sluicegate_contracts import Lease, Order, Outcome
+from tests.api.shared_broker import cancel
 from tests.support.claims import (
     backdate,
     key,
@@ -184,3 +185,31 @@ async def test_a_value_with_no_safe_encoding_for_its_place_fails_unsent(lone, an
     await lone.claim(await lone.next(Order))
     await reaches(ann, action, "failed", "invalid_request")
     assert lone.inbox[Lease].empty()
+
+
+async def test_guarantee_8_a_404_for_a_key_that_may_be_forgotten_proves_nothing(lone, ann):
+    action, check = await being_checked(lone, ann)
+    await backdate(lone, action, "doubted_at")
+    await report(lone, check, "failed", "request_refused", http_status=404)
+    await reaches(ann, action, "unknown", "key_forgotten")
+    assert await another_payout(lone, ann) == OVER
+
+
+async def test_guarantee_8_a_late_success_stops_the_payout_that_took_its_place(lone, ann, rita):
+    first = await payout(lone, ann, workflow="by_cheque")
+    leased = await lone.lease()
+    await backdate(lone, first, "due_at", "quiet_at")
+    await reaches(ann, first, "unknown")
+    await rita.try_settle(first, "not_sent")
+    second = await payout(lone, ann, workflow="by_cheque")
+    order = await lone.next(Order)
+    await report(lone, leased)
+    await reaches(ann, first, "done")
+    await lone.claim(order)
+    await reaches(ann, second, "superseded", "budget_exceeded")
+    assert lone.inbox[Lease].empty()
+
+
+async def test_cancelling_after_a_doubtful_attempt_gives_unknown(lone, ann):
+    action, _ = await in_doubt(lone, ann)
+    assert (await cancel(ann, action)).body["state"] == "unknown"

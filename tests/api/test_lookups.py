@@ -172,3 +172,17 @@ async def test_who_may_drive_a_task_again_and_until_when(lone, ann, rita, bob):
     await bob.ok("DELETE", "/v1/revocations/ann")
     await ann.put_claim("1", status="closed")
     assert (await ann.request("POST", path)).problem == (409, "record_changed")
+
+
+async def test_a_retry_brings_back_no_lost_role_retired_article_or_old_grant(lone, ann, bob):
+    article = await lone.add_document(bob, publish="true")
+    task = await ann.start(None, "How long do refunds take?")
+    path = f"/v1/tasks/{task['id']}/retry"
+    await fail(lone, "extractor", ExtractRequest)
+    await ann.task(task["id"])
+    demoted = lone.user("ann", "auditor")
+    assert (await demoted.request("POST", path)).problem == (403, "role_required")
+    await bob.ok("POST", f"/v1/documents/{article['id']}/retire")
+    assert (await ann.request("POST", path)).problem == (409, "outdated_source")
+    await lone.query(tables.tasks.update().filter_by(id=task["id"]).values(created_at=1))
+    assert (await ann.request("POST", path)).problem == (409, "expired")

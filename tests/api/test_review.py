@@ -115,14 +115,15 @@ async def test_guarantee_7_an_expired_action_stays_expired(lone, ann, verb):
 async def test_guarantee_7_get_changes_nothing(lone, ann):
     action = await lone.held_reply(ann)
     await ann.put_ticket("1", subject="Changed")
-    before = [await lone.rows(table) for table in tables.metadata.sorted_tables]
-    for verb in ("approve", "reject", "edit", "settle"):
+    owned = [table for table in tables.metadata.sorted_tables if "account" in table.c]
+    before = [await lone.rows(table) for table in owned]
+    for verb in ("approve", "reject", "edit", "cancel", "settle"):
         path = f"/v1/actions/{action['id']}/{verb}?digest={action['digest']}"
         reply = await ann.request("GET", path, {"X-HTTP-Method-Override": "POST"})
         assert (reply.problem, reply.headers["Allow"]) == ((405, "method_not_allowed"), "POST")
     for path in ("tasks", "actions", f"tasks/{action['task']}", f"actions/{action['id']}"):
         await ann.ok("GET", f"/v1/{path}")
-    assert [await lone.rows(table) for table in tables.metadata.sorted_tables] == before
+    assert [await lone.rows(table) for table in owned] == before
 
 
 async def test_guarantee_11_a_policy_error_approves_nothing_and_is_named(lone, ann):

@@ -29,6 +29,7 @@ async def test_a_payout_that_the_record_justifies_runs_unreviewed_and_once(lone,
     [
         ({"assessed_amount": "500.01"}, "payout-is-over-500"),
         ({"fraud_review": "pending"}, "fraud-review-is-not-clear"),
+        ({"assessed_amount": "0"}, "there-is-nothing-to-pay"),
         ({"status": "closed"}, "claim-is-not-open"),
     ],
 )
@@ -63,6 +64,17 @@ async def test_guarantee_5_a_document_decides_no_amount_payee_or_other_action(lo
     ]
     assert all("always_reviewed" in each["reasons"] for each in actions[5:])
     assert await lone.orders() == []
+
+
+async def test_a_blank_payee_is_not_paid(lone, ann):
+    action = await payout(lone, ann, payee_account=" ")
+    assert standing(action) == ("denied", "missing_argument")
+
+
+async def test_the_same_amount_written_another_way_voids_nothing(lone, ann):
+    action = await payout(lone, ann, assessed_amount="900")
+    await ann.put_claim("1", assessed_amount="900,00")
+    assert (await ann.action(action["id"]))["state"] == "in_review"
 
 
 async def test_above_10000_two_distinct_reviewers_are_needed(lone, ann, rita, ravi):

@@ -14,7 +14,7 @@ def test_the_starters_worst_case(cli, folder):
     for words in (
         "To only the record's payee_account",
         "Attacker chooses no text and no value",
-        "only when fraud_review is clear, status is open and the total is at most 500.00",
+        "only when fraud_review is clear, status is open and the total is above 0.00 and at most 500.00",
         "1 a task, 1 a record, 200 a day",
         "at most 500.00 each, at most 25,000.00 a day, in each of CHF, EUR, GBP and USD",
     ):
@@ -39,7 +39,7 @@ def test_the_json_is_as_documented(cli, folder):
     assert route.keys() == {"when", "arguments", "origins", "count", "money", "currencies"}
     assert route["when"] == [
         {
-            "context.total": {"at_most": "500.00"},
+            "context.total": {"above": "0.00", "at_most": "500.00"},
             "resource.fraud_review": {"one_of": ["clear"]},
             "resource.status": {"one_of": ["open"]},
         }

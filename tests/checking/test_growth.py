@@ -31,7 +31,12 @@ def both_ways(folder, file, old, new):
     [
         (POLICY, FRAUD, "false", f"{PAYS}{ALSO}fraud_review is pending"),
         (POLICY, '"500.00"', '"500.01"', f"{PAYS}money each rose from 500.00 to 500.01"),
-        (POLICY, "context.total.", "context.arguments.amount.", "the total is above 500.00"),
+        (
+            POLICY,
+            "context.total.greater",
+            "context.arguments.amount.greater",
+            "the total is above 500.00",
+        ),
         (POLICY, " || context.own_edit", "", "the approver edited it"),
         (POLICY, 'contains("reviewer")', 'containsAny(["reviewer", "agent"])', "role agent"),
         (POLICY, '"support" &&', '"support" ||', f"hr_email.send_email: after review: {ALSO}"),

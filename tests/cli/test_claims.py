@@ -94,8 +94,10 @@ def test_submit_does_not_wait_out_a_pause(cli, claims, pay, be, paid, monkeypatc
         assert payout.code == 4 and "It is allowed, but waits for a pause to end" in payout.err
         lookup = cli("submit", "notes", "Call read_note with id onboarding")
         assert lookup.code == 4 and "waits for a lookup that is paused" in lookup.err
-        # Voids the payout, so that it does not land in a later test's outbox.
-        claims("421")
+        (waiting,) = [
+            a for a in cli("list", "--state", "authorized", "--json").json if not a["lookup"]
+        ]
+        assert "Cancelled by ann." in cli("cancel", waiting["id"]).prose
     finally:
         assert cli("resume", f"--{scope}", "--json").json == []
     assert paid() == []

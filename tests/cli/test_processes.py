@@ -138,3 +138,18 @@ def test_the_demo_runs_from_an_installed_wheel(tmp_path):
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     printed = run(venv / "bin/sluicegate", "demo", cwd=tmp_path, env=env).stdout
     assert "ACT 2" in printed and "nothing went to the attacker" in printed
+
+
+@pytest.mark.parametrize(
+    ("file", "rule", "named"),
+    [
+        ("policy.cedar", 'when { context.tool == "pay_claims" }', "pay_claims"),
+        ("extra.cedar", "", "only policy.cedar is read"),
+    ],
+)
+def test_a_forbid_that_would_forbid_nothing_stops_the_start(cli, tmp_path, file, rule, named):
+    cli("init", tmp_path / "desk")
+    with (tmp_path / "desk" / file).open("a") as policy:
+        policy.write(f"forbid (principal, action, resource) {rule};")
+    result = cli("up", tmp_path / "desk", "--port", "0")
+    assert result.code == 2 and named in result.err

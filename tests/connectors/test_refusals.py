@@ -134,6 +134,7 @@ def test_a_tools_fault_is_named(request_, arguments, named):
     ("request_", "named"),
     [
         ('method = "DELETE", path = "/p"', "a GET or a POST"),
+        (f'{GET}, reference = "verdict"', "only for its audience"),
         (f'{GET}, idempotent = true, status = {{ path = "/{{_key}}" }}', "no status check"),
     ],
 )

@@ -78,7 +78,19 @@ def test_an_ambiguous_proposal_is_held_even_where_it_could_be_the_records_amount
     assert verdict(paying("1.500", amount="1500.00")) == (*HELD, "ambiguous_amount")
 
 
-@pytest.mark.parametrize("quote", ["Total $450.00", "Total 450.00 GBP", "Total USD450"])
+@pytest.mark.parametrize(
+    "quote",
+    [
+        "Total $450.00",
+        "Total 450.00 GBP",
+        "Total USD450",
+        "AED 450",
+        "USD: 450",
+        "450 dollars",
+        "450 kr",
+        "R$ 450",
+    ],
+)
 def test_an_amount_in_another_currency_is_held_with_the_reason(quote):
     decision = paying("450", quote)
     assert verdict(decision) == (*HELD, "other_currency")
@@ -111,6 +123,7 @@ def test_what_is_no_amount_is_denied(amount):
     ("amount", "currency", "cause"),
     [
         ("1.500", "EUR", "could mean 1.500 or 1500"),
+        ("12.000", None, "could mean 12.000 or 12000"),
         ("1,500", "USD", "could mean 1.500 or 1500"),
         ("12.5", "JPY", "more decimals than its currency"),
         ("12.3456", "EUR", "more decimals than its currency"),
@@ -125,5 +138,11 @@ def test_a_record_takes_no_doubtful_amount(amount, currency, cause):
 
 def test_a_reviewer_is_told_the_records_amount_beside_another():
     decision = paying("450", "Total 450.00 EUR")
-    assert decision.provenance["amount"].on_record == "500.00"
+    found = decision.provenance["amount"]
+    assert (found.on_record, found.quote) == ("500.00", "Total 450.00 EUR")
     assert "`amount`, and the record has 500.00." in decision.explanation
+
+
+@pytest.mark.parametrize("quote", ["EUR 450 million", "Credit \u2013450.00", "1\uff0c450.00"])
+def test_a_scaled_negative_or_partial_number_is_no_evidence(quote):
+    assert verdict(paying("450", quote)) == ("deny", "no_evidence")

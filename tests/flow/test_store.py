@@ -116,18 +116,21 @@ async def test_a_database_outage_pauses_work_and_dead_letters_nothing(
     assert lone.inbox[DeadLetter].empty()
 
 
-async def test_a_crowd_of_requests_leaves_the_flow_its_connections(postgres):
+async def test_a_crowd_of_requests_leaves_connections_for_others_a_pause_and_the_flow(postgres):
     inside, release = [], asyncio.Event()
 
-    async def request(store):
-        async with store.transaction("acme"):
-            inside.append(True)
+    async def request(store, account):
+        async with store.transaction(account):
+            inside.append(account)
             await release.wait()
 
     async with open_store(postgres.create_database()) as store:
-        crowd = asyncio.gather(*(request(store) for _ in range(60)))
-        await eventually(lambda: len(inside) >= 10)
-        async with store.transaction() as unit:
-            assert await unit.rows(sa.select(1)) == [(1,)]
+        accounts = ["acme"] * 40 + [f"other-{n}" for n in range(40)]
+        crowd = asyncio.gather(*(request(store, each) for each in accounts))
+        await eventually(lambda: len(inside) >= 14)
+        assert "other-0" in inside
+        for transaction in (store.transaction(), store.transaction("acme", urgent=True)):
+            async with transaction as unit:
+                assert await unit.rows(sa.select(1)) == [(1,)]
         release.set()
         await crowd

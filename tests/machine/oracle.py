@@ -18,7 +18,7 @@ TRAINEES = ("rita",)
 _UNREVIEWED_UP_TO = 500
 _ONE_REVIEWER_UP_TO = 10_000
 _ATTEMPTS = 3
-_MARGIN = 5
+_LEASE, _MARGIN = 30, 5
 _WAITING = ("in_review", "authorized")
 _HOLDING = ("authorized", "executing", "unknown", "done")
 
@@ -76,6 +76,8 @@ class Attempt:
     lease: object
     # The status of its outcome, once the broker has been told.
     reported: str | None = None
+    # Whether it was still in doubt when the next was leased.
+    was_doubted: bool = False
 
     @property
     def over_at(self):
@@ -252,6 +254,9 @@ class Oracle:
     def proposed(self, task, proposals, views):
         """Gives those that are not denied."""
         admitted = []
+        if proposals and task.requester in self.revoked:
+            assert views == [], "a revoked user's task made actions"
+            return admitted
         for proposal, view in zip(proposals, views, strict=True):
             tool, arguments = proposal["name"], proposal["arguments"]
             faults = self._faults(task, tool, arguments, by_hand=False)
@@ -364,6 +369,8 @@ class Oracle:
         self._check_ledger(action, ledger)
         self.reached["sent again after doubt"] += action.in_doubt
         self.reached["wire sent again"] += bool(earlier) and not tool.idempotent
+        for each in earlier[-1:]:
+            each.was_doubted = each.reported != "failed"
         earlier.append(Attempt(lease))
 
     def _check_key(self, action, key):
@@ -384,12 +391,21 @@ class Oracle:
         assert len({row["actor"] for row in ledger} - {None}) >= action.needed
         assert events["action.executing"] == len(action.attempts) + 1
 
+    def _key_may_be_forgotten(self, action):
+        doubtful = [each for each in action.attempts[:-1] if each.was_doubted] + action.attempts[
+            -1:
+        ]
+        leased_at = doubtful[0].lease.start_by.timestamp() - _LEASE
+        return TOOLS[action.tool].idempotent and self.present.now >= leased_at + 24 * HOUR
+
     def reported(self, lease, outcome):
         """Gives the states that the action may be in once the broker has heard it."""
         action = self.actions[lease.action_id]
         attempt = next((each for each in action.attempts if each.lease is lease), None)
         if attempt is None:
             found = {200: "done", 404: "failed"}.get(outcome.http_status)
+            if found == "failed" and self._key_may_be_forgotten(action):
+                found = None
             action.shown_unsent |= found == "failed"
             return {found if found and action.state == "unknown" else action.state}
         attempt.reported = outcome.status
@@ -404,6 +420,7 @@ class Oracle:
         action.not_before = self.present.now + (outcome.retry_after_seconds or 0)
         safe = TOOLS[action.tool].idempotent or outcome.status == "failed"
         in_time = action.expires_at - self.present.now > HOUR
+        safe &= self.revoked.isdisjoint(action.authors | action.approvers)
         if not (outcome.retryable and safe and len(action.attempts) < _ATTEMPTS):
             return {"unknown", "failed"}
         return {"authorized"} if in_time else {"authorized", "unknown", "failed"}

@@ -106,8 +106,9 @@ def _configurations(folder):
         return config.load(folder, _NO_SERVER)
 
     main, policy = ((folder / name).read_text() for name in ("sluicegate.toml", "policy.cedar"))
-    with (folder / "workflows/claims.toml").open("a") as workflow:
-        workflow.write(_TOOLS)
+    claims = folder / "workflows/claims.toml"
+    believed = claims.read_text().replace('{_key}",', '{_key}", not_sent_on_404 = true,')
+    claims.write_text(believed + _TOOLS)
     return {"usual": load(BANK), "strict": load(BANK, _STRICTER), "moved": load(OTHER_BANK)}
 
 

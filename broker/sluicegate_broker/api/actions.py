@@ -1,4 +1,4 @@
-"""GET /v1/actions, GET /v1/actions/{id}, and POST to its /approve, /reject, /edit and /settle."""
+"""GET /v1/actions, and one action's /approve, /edit, /reject, /cancel and /settle."""
 
 import hmac
 import json
@@ -34,9 +34,12 @@ class _Edit(_Approval):
     arguments: Annotated[dict[Name, JsonValue], Field(min_length=1, max_length=32)]
 
 
-class _Rejection(Value):
-    digest: Digest | None = None
+class _Cancellation(Value):
     reason: Reason = ""
+
+
+class _Rejection(_Cancellation):
+    digest: Digest | None = None
 
 
 class _Settlement(Value):
@@ -125,7 +128,9 @@ async def edit(call: Authenticated, id_: str) -> ActionView:
         task = await reads.task(review.unit, call.session, review.row.task_id)
         await review.edit(task, new, asked.arguments)
 
-    return await _if_it_stands(call, id_, asked, new, act)
+    # Filtering can take seconds, so an account's edits queue here, and hold no connection.
+    async with call.request.app.state.gate.editing[call.session.account]:
+        return await _if_it_stands(call, id_, asked, new, act)
 
 
 @router.post("/v1/actions/{id_}/reject")
@@ -136,6 +141,16 @@ async def reject(call: Authenticated, id_: str) -> ActionView:
         if not await call.repeat_of(unit, id_, asked.model_dump()):
             _check_reviewable(review.row, asked.digest, unit.now)
             review.reject(asked.reason)
+        return await _view(call, unit, id_)
+
+
+@router.post("/v1/actions/{id_}/cancel")
+async def cancel(call: Authenticated, id_: str) -> ActionView:
+    asked = validated(_Cancellation, await json_object(call.request))
+    async with call.transaction() as unit:
+        review = await _open(call, unit, id_)
+        if not await call.repeat_of(unit, id_, asked.model_dump()):
+            review.cancel(asked.reason)
         return await _view(call, unit, id_)
 
 

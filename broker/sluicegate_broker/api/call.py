@@ -68,7 +68,9 @@ class Call:
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Unit]:
-        async with self.broker.store.transaction(self.session.account) as unit:
+        stops = self.request.scope["path"].startswith(("/v1/pauses", "/v1/revocations"))
+        urgent = stops and "admin" in self.session.roles
+        async with self.broker.store.transaction(self.session.account, urgent) as unit:
             await self._refuse_if_revoked(unit)
             yield unit
 

@@ -1,6 +1,8 @@
 """What every request passes first: the token, a known role, and the account's rate."""
 
+import asyncio
 import time
+from collections import defaultdict
 
 from fastapi import Request
 
@@ -20,6 +22,8 @@ class Gate:
         self._authenticator = authenticator
         self._roles = broker.config.roles
         self._allowances: dict[str, tuple[float, float]] = {}
+        # By account.
+        self.editing = defaultdict[str, asyncio.Lock](asyncio.Lock)
 
     async def admit(self, request: Request) -> Session:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")

@@ -12,7 +12,7 @@ from ..core.exposure import Exposure
 from ..core.grant import Grant, Narrowing, check_may_start, freeze
 from ..store import controls, reads, work
 from ..store.tables import tasks
-from ..store.unit import Unit, new_id
+from ..store.unit import Row, Unit, new_id
 from .bodies import json_object, validated
 from .call import Authenticated, Call, Paging, checked_id
 from .records import record_key
@@ -133,6 +133,23 @@ async def get_task(call: Authenticated, id_: str) -> TaskView:
     )
 
 
+async def _check_grant_stands(call: Call, unit: Unit, row: Row) -> None:
+    """A retry must bring back nothing that has been withdrawn since the task started."""
+    config, grant = call.broker.config, Grant.model_validate_json(row.frozen_grant)
+    requester = call.session if call.session.user == row.requester else grant.session
+    check_may_start(config.workflows.get(grant.workflow), requester)
+    if await controls.revoked(unit, row.account, [row.requester]):
+        raise Refusal("conflict", "user_revoked", "Its requester is revoked.")
+    if unit.now >= row.created_at + config.limits.approval_hours * 3_600:
+        raise Refusal("conflict", "expired", "It started too long ago. Start the task again.")
+    versions = await work.record_versions(unit, [row])
+    if grant.record and grant.record.version != versions[row.account, row.record]:
+        raise Refusal("conflict", RECORD_CHANGED.code, RECORD_CHANGED.sentence)
+    if (await reads.since(unit, call.session, [row])).retired:
+        detail = "A document that it was shown has been retired. Start the task again."
+        raise Refusal("conflict", "outdated_source", detail)
+
+
 @router.post("/v1/tasks/{id_}/retry", status_code=202)
 async def retry_task(call: Authenticated, id_: str) -> TaskView:
     """It goes on under its frozen grant, and keeps the actions that it has."""
@@ -145,12 +162,7 @@ async def retry_task(call: Authenticated, id_: str) -> TaskView:
             return await _view(call, unit, id_)
         if row.state != "failed":
             raise Refusal("conflict", "not_failed", f"The task is {row.state}, not failed.")
-        if await controls.revoked(unit, row.account, [row.requester]):
-            raise Refusal("conflict", "user_revoked", "Its requester is revoked.")
-        record = Grant.model_validate_json(row.frozen_grant).record
-        versions = await work.record_versions(unit, [row])
-        if record and record.version != versions[row.account, row.record]:
-            raise Refusal("conflict", RECORD_CHANGED.code, RECORD_CHANGED.sentence)
+        await _check_grant_stands(call, unit, row)
         unit.update(tasks, id_, state="running", error=None)
         unit.add_step("retrieve", row.account, id_, row.traceparent)
         unit.record(row.account, "task.retried", id_, call.actor)

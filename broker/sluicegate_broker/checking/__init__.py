@@ -8,6 +8,14 @@ from .validation import validated_rules
 from .worst_case import worst_case
 
 
+def validate(folder: Path) -> None:
+    """For a broker's start: a `forbid` with a typo in it would forbid nothing. Raises Invalid."""
+    files = Files(folder)
+    validated_rules(files)
+    if files.faults:
+        raise Invalid(files.faults)
+
+
 def examine(folder: Path) -> Report:
     """The folder's worst case. It needs no secret and no network. Raises Invalid."""
     files = Files(folder)

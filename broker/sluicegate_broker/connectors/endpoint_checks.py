@@ -34,6 +34,8 @@ def check_endpoint(tool: Tool, reserved_headers: frozenset[str]) -> None:
             raise ValueError(f"arguments.{name}: only a mail can carry a document")
     if tool.lookup and endpoint.method not in ("GET", "POST"):
         raise ValueError("request.method: a lookup is a GET or a POST")
+    if tool.lookup and endpoint.reference:
+        raise ValueError("request.reference: a lookup's answer is only for its audience")
     with _at("path"):
         _check_path(tool, endpoint.path)
     with _at("query"):

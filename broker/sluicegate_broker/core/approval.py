@@ -35,7 +35,7 @@ ActionState = Literal[
 # it was done counts whenever it comes.
 TRANSITIONS: dict[ActionState, tuple[ActionState, ...]] = {
     "in_review": ("authorized", "rejected", "expired", "superseded"),
-    "authorized": ("executing", "expired", "superseded", "failed", "unknown", "done"),
+    "authorized": ("executing", "rejected", "expired", "superseded", "failed", "unknown", "done"),
     "executing": ("done", "failed", "unknown", "authorized"),
     "unknown": ("done", "failed", "unknown"),
     "failed": ("done",),

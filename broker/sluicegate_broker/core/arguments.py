@@ -32,6 +32,8 @@ class Provenance(Value):
     attempted: str | None = None
     # Documents whose facts state the value, or the attempt.
     documents: tuple[str, ...] = ()
+    # One fact that states the value.
+    quote: str | None = None
     # What the record holds, where the value could have equalled a field and does not.
     on_record: str | None = None
     # Why the amount may not be what its source meant, and the words that leave it open.
@@ -95,7 +97,14 @@ def _quoted_in(seen: Exposure, spec: Evidence, value: str, currency: str | None)
     """One mention that leaves no doubt is enough."""
     found = [(f, m) for f in seen.facts for m in mentions(spec.type, value, f.text, currency)]
     documents = tuple(dict.fromkeys(fact.document_id for fact, _ in found))
-    provenance = Provenance(source="evidence", type=spec.type, trusted=False, documents=documents)
+    quotes = (f.text for f, _ in found if not seen.document(f.document_id).labels.never_reproduce)
+    provenance = Provenance(
+        source="evidence",
+        type=spec.type,
+        trusted=False,
+        documents=documents,
+        quote=next(quotes, None),
+    )
     if not found or any(not (m.ambiguous or m.other_currency) for _, m in found):
         return provenance
     first = found[0][1]

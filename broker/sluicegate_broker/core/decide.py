@@ -221,6 +221,8 @@ def _resolve_all(
         currency = str(values[spec.currency]) if spec.currency in values else None
         if resolved := resolve(grant, exposure, tool, key, value, currency, edited):
             values[key], provenance[key] = resolved
+            if is_destination and not all(each.strip() for each in _each(values[key])):
+                raise Denial("missing_argument", f"The destination {key} is blank.")
             if currency and argument.type == "money":
                 values[key] = in_currency(key, values[key], currency)
     return {key: values[key] for key in spec.arguments if key in values}, provenance, prose

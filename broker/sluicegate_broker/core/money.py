@@ -23,19 +23,34 @@ _FORMS = (
 _GROUPING = re.compile(r"['\u2019\u00a0\u2009\u202f](?=[0-9]{3}(?![0-9]))")
 _SPACED = re.compile(r"[1-9][0-9]{0,2}(?: [0-9]{3})+(?:[.,][0-9]{1,2})?")
 
-_SIGNS = {
+_DOLLARS = ("USD", "CAD", "AUD", "NZD", "SGD", "HKD", "TWD")
+_SIGNS: dict[str, tuple[str, ...]] = {
     "\u20ac": ("EUR",),
     "\u00a3": ("GBP", "EGP"),
     "\u00a5": ("JPY", "CNY"),
     "\u20b9": ("INR",),
-    "$": ("USD", "CAD", "AUD", "NZD", "SGD", "HKD", "TWD", "MXN", "BRL", "ARS", "CLP", "COP"),
+    "$": (*_DOLLARS, "MXN", "BRL", "ARS", "CLP", "COP"),
+    **{f"{code[:2]}$": (code,) for code in _DOLLARS},
+    "A$": ("AUD",),
+    "C$": ("CAD",),
+    "R$": ("BRL",),
+    "kr": ("DKK", "ISK", "NOK", "SEK"),
+    "z\u0142": ("PLN",),
+    "dollars": _DOLLARS,
+    "euros": ("EUR",),
+    "pounds": ("GBP", "EGP"),
+    "francs": ("CHF", "XAF", "XOF"),
 }
 CODES = frozenset(_DECIMALS).union(
-    *_SIGNS.values(), ("CHF", "CZK", "DKK", "HUF", "NOK", "PLN", "RON", "SEK", "TRY", "ZAR")
+    *_SIGNS.values(),
+    ("AED", "CZK", "HUF", "IDR", "ILS", "MYR", "NGN", "PHP", "QAR"),
+    ("RON", "RUB", "SAR", "THB", "TRY", "UAH", "ZAR"),
 )
 _CURRENCY = "|".join([*map(re.escape, _SIGNS), *sorted(CODES)])
-_BEFORE = re.compile(rf"({_CURRENCY})\s?$")
+_BEFORE = re.compile(rf"(?<![a-z])({_CURRENCY}):?\s?$")
 _AFTER = re.compile(rf"\s?({_CURRENCY})(?![A-Za-z])")
+# "1.5 million" is not 1.5.
+SCALED = re.compile(r"\s?(?:hundred|thousand|million|billion|lakh|crore|mio|mn|bn)", re.IGNORECASE)
 
 
 def readings(written: str) -> tuple[str, ...]:
@@ -62,7 +77,7 @@ def read(written: str, currency: str | None) -> tuple[str, bool]:
     A decimal string with no more decimals than its currency has means just that. Text that is no
     amount comes back as it is.
     """
-    most = _DECIMALS.get(currency, 2) if currency else 4
+    most = _DECIMALS.get(currency or "", 2)
     if re.fullmatch(rf"[0-9]+(?:\.[0-9]{{0,{most}}})?", written):
         return written, False
     fitting = likely(written, currency)
@@ -77,6 +92,6 @@ def exact(amount: str, currency: str) -> str | None:
 
 def other_currencies(quote: str, start: int, end: int, currency: str) -> Iterator[str]:
     """Each sign or code beside a number that cannot stand for this currency."""
-    for found in (_BEFORE.search(quote, max(0, start - 4), start), _AFTER.match(quote, end)):
+    for found in (_BEFORE.search(quote, max(0, start - 6), start), _AFTER.match(quote, end)):
         if found and currency not in _SIGNS.get(found[1], (found[1],)):
             yield found[1]

@@ -101,9 +101,10 @@ def _amount(given: object, currency: str | None) -> object:
     amount, ambiguous = money.read(given, currency)
     if ambiguous:
         raise ValueError(f"could mean {' or '.join(money.readings(given))}. Leave out the grouping")
-    if currency and money.exact(checked("money", amount), currency) is None:
+    exact = money.exact(checked("money", amount), currency) if currency else amount
+    if exact is None:
         raise ValueError("has more decimals than its currency")
-    return amount
+    return exact
 
 
 def _fields(kind: RecordKind, body: dict[str, Any]) -> dict[str, str]:

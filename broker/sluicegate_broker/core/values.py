@@ -79,8 +79,9 @@ def same(type_: str, one: str, other: str) -> bool:
 # A number, date or id with all that is joined to it. Evidence is always a whole token, so that
 # "500" is not found in "1,500", "1 500", "500.25" or "INV-500".
 TOKEN = re.compile(
-    r"(?:(?<![A-Za-z0-9])[-.\u2212](?=[0-9]))?[A-Za-z0-9]+"
-    r"(?:[._/-][A-Za-z0-9]+|(?<=[0-9])(?:[,'\u2019][0-9]+|[ \u00a0\u2009\u202f][0-9]{3}(?![0-9])))*"
+    r"(?:(?<![A-Za-z0-9])[-.\u2013\u2212](?=[0-9]))?[A-Za-z0-9]+"
+    r"(?:[._/-][A-Za-z0-9]+"
+    r"|(?<=[0-9])(?:[,'\u2019\uff0c][0-9]+|[ \u00a0\u2009\u202f][0-9]{3}(?![0-9])))*"
 )
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
@@ -123,6 +124,8 @@ def mentions(
         yield from (Mention(each) for each in _candidates(type_, quote) if each == value)
         return
     for token in TOKEN.finditer(quote):
+        if money.SCALED.match(quote, token.end()):
+            continue
         written = _CODE.sub("", token[0])
         if any(same(type_, value, each) for each in money.likely(written, currency)):
             start = token.start() + token[0].index(written)

@@ -35,8 +35,13 @@ async def _commit(broker: Broker, handler: Handler[T], items: Sequence[T]) -> No
             await asyncio.sleep(back_off(failures, 0.1, 5))
 
 
-async def run(broker: Broker, handler: Handler[T], items: Sequence[T]) -> list[T]:
-    """Commit all that can be, and return the items that fail even on their own."""
+async def run(
+    broker: Broker, handler: Handler[T], items: Sequence[T], most: int | None = None
+) -> list[T]:
+    """Commit all that can be, `most` at a time, and return the items that fail on their own."""
+    if most and len(items) > most:
+        slices = (items[at : at + most] for at in range(0, len(items), most))
+        return [bad for each in slices for bad in await run(broker, handler, each)]
     try:
         await _commit(broker, handler, items)
     except Exception:

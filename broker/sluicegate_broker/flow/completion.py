@@ -12,7 +12,7 @@ from ..config import Config
 from ..core.canaries import Leak
 from ..core.decision import Decision
 from ..core.exposure import Exposure
-from ..store import reservations, work
+from ..store import controls, reservations, work
 from ..store.tables import tasks
 from ..store.unit import Row, Unit
 from . import alerts, lookups, proposals, retries
@@ -83,6 +83,9 @@ async def complete_tasks(broker: Broker, unit: Unit, results: Sequence[DraftResu
     versions = await work.record_versions(unit, found.values())
     for draft, step in pairs:
         task, shown = found[step.subject], all_shown[step.subject]
+        if draft.proposals and await controls.revoked(unit, task.account, [task.requester]):
+            await retries.give_up(unit, step, "user_revoked", "Its requester is revoked.")
+            continue
         earlier = await lookups.proposed_before(unit, task, shown.grant)
         round_ = lookups.next_round(earlier)
         standing = Standing(

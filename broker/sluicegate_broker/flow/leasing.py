@@ -10,9 +10,10 @@ from sluicegate_contracts import Attachment, Claim, HttpRequest, Lease, LeasedAc
 from ..broker import Broker
 from ..config import Config
 from ..connectors import CredentialUnavailable, Sending, Unsendable
+from ..core import budgets
 from ..core.approval import NOT_PERMITTED, REVOKED, Action, Void
 from ..core.decide import attachments
-from ..store import controls, tables, work
+from ..store import controls, reservations, tables, work
 from ..store.unit import Row, Unit, new_step_id
 from . import actions
 from .batches import TooLargeTogether, answered
@@ -103,6 +104,12 @@ async def _barred(
         return REVOKED
     if not action.may_run(config.policy):
         return NOT_PERMITTED
+    # An action that was thought not sent can turn out done after this one took its share.
+    if action.tool.budgets:
+        others = await reservations.read(unit, row.task_id, action.grant, without=row.id)
+        cost = action.tool.cost(action.decision.arguments)
+        if full := budgets.exceeded(action.tool.budgets, others[row.tool], cost, unreviewed=False):
+            return Void("superseded", "budget_exceeded", full)
     if row.doubted_at is not None and (request := action.tool.request):
         forgotten_at = row.doubted_at + request.idempotency_hours * 3_600
         if _quiet_at(config, unit, action) >= forgotten_at:

@@ -41,6 +41,8 @@ from . import (
 
 _log = logging.getLogger("sluicegate.flow")
 _TICK_SECONDS = 0.5
+# Drafts are screened one by one under their budgets' locks, for which approvals wait.
+_AT_A_TIME: dict[type[Message], int] = {DraftResult: 16}
 _IDEMPOTENCY_SECONDS = 7 * 86_400
 
 
@@ -121,7 +123,9 @@ async def run_flow(broker: Broker, bus: Bus) -> AsyncIterator[None]:
         for received in batch:
             by_type[type(received.message)].append(received.message)
         for kind, messages in by_type.items():
-            if bad := await batches.run(broker, ANSWERS[worker][kind], messages):
+            if bad := await batches.run(
+                broker, ANSWERS[worker][kind], messages, _AT_A_TIME.get(kind)
+            ):
                 frames = [received.frame for received in batch if received.message in bad]
                 await bus.dead_letter(worker, [(frame, "unprocessable") for frame in frames])
 

@@ -7,8 +7,8 @@ from sluicegate_contracts._execution import OutcomeCode
 
 from ..broker import Broker
 from ..config import Config
-from ..core.approval import EXPIRED, Action, Void
-from ..store import tables, work
+from ..core.approval import EXPIRED, REVOKED, Action, Void
+from ..store import controls, tables, work
 from ..store.unit import Row, Unit
 from . import actions, lookups
 from .batches import first_answers
@@ -57,12 +57,15 @@ def _succeed(unit: Unit, row: Row, action: Action, outcome: Outcome) -> None:
     """It counts from any attempt, however late, unless a lookup's task has gone on without it."""
     if row.state == "done" or (row.lookup and row.state not in ("authorized", "executing")):
         return
-    here = mark_done(unit, row, outcome.code, _sentence(row, outcome), outcome.reference)
+    sentence, request = _sentence(row, outcome), action.tool.request
+    if request and request.reference and outcome.reference is None:
+        sentence += " (Its answer held no reference.)"
+    here = mark_done(unit, row, outcome.code, sentence, outcome.reference)
     if row.lookup and outcome.content and outcome.content.body:
         lookups.file_result(unit, row, action, outcome.content, here)
 
 
-def _retry_or_end(
+async def _retry_or_end(
     config: Config,
     unit: Unit,
     row: Row,
@@ -75,7 +78,10 @@ def _retry_or_end(
     delay = max(config.delivery.wait_after(row.attempts), at_least)
     has_room = row.attempts < config.delivery.attempts and unit.now + delay < row.expires_at
     doubtful = why.state == "unknown" and not row.lookup
-    if retryable and has_room and (action.tool.repeatable or not doubtful):
+    repeats = retryable and has_room and (action.tool.repeatable or not doubtful)
+    if repeats and await controls.revoked(unit, row.account, action.people):
+        repeats, why = False, Void(why.state, REVOKED.code, f"{why.sentence} {REVOKED.sentence}")
+    if repeats:
         again = (
             "It will be sent again with the same key." if doubtful else "It will be tried again."
         )
@@ -94,11 +100,11 @@ def _retry_or_end(
         actions.void(unit, row, Void("failed", why.code, why.sentence), lease_id=None)
 
 
-def _fail(config: Config, unit: Unit, row: Row, action: Action, outcome: Outcome) -> None:
+async def _fail(config: Config, unit: Unit, row: Row, action: Action, outcome: Outcome) -> None:
     why = Void(outcome.status, outcome.code, _sentence(row, outcome))
     if row.state == "executing":
         wait = outcome.retry_after_seconds or 0
-        _retry_or_end(config, unit, row, action, why, outcome.retryable, wait)
+        await _retry_or_end(config, unit, row, action, why, outcome.retryable, wait)
     # Once people have seen `unknown` they may have done it by hand, so it is not retried.
     elif row.state == "unknown" and outcome.status == "failed":
         actions.void(unit, row, why, lease_id=None)
@@ -111,7 +117,12 @@ def _checked(config: Config, unit: Unit, row: Row, action: Action, outcome: Outc
     # An answer that broke off proves nothing, whatever its status.
     whole = outcome.status == "done" or outcome.code == "request_refused"
     finding = request.status.finding(outcome.http_status, outcome.state) if whole else None
-    if finding == "done":
+    forgotten = unit.now >= (row.doubted_at or row.leased_at) + request.idempotency_hours * 3_600
+    # An endpoint that has forgotten the key answers just as one that never saw it.
+    if outcome.http_status == 404 and request.idempotent and forgotten:
+        sentence = "It may have taken effect, and the endpoint no longer knows its key."
+        actions.explain(unit, row, "key_forgotten", sentence, due_at=None)
+    elif finding == "done":
         sentence = "The status check found that it took effect."
         mark_done(unit, row, "status_check", sentence, outcome.reference)
     elif finding == "failed":
@@ -142,7 +153,7 @@ async def record_outcomes(broker: Broker, unit: Unit, outcomes: Sequence[Outcome
         elif outcome.status == "done":
             _succeed(unit, row, action, outcome)
         elif lease.id == row.lease_id:
-            _fail(config, unit, row, action, outcome)
+            await _fail(config, unit, row, action, outcome)
 
 
 async def settle_overdue(config: Config, unit: Unit) -> bool:
@@ -152,7 +163,7 @@ async def settle_overdue(config: Config, unit: Unit) -> bool:
         if row.state == "executing":
             hint = " Look for the Message-ID at the mail server." if row.message_id else ""
             why = Void("unknown", "no_outcome", f"The executor never reported.{hint}")
-            _retry_or_end(config, unit, row, actions.load(row), why, retryable=True)
+            await _retry_or_end(config, unit, row, actions.load(row), why, retryable=True)
         elif row.state == "unknown":
             unit.update(tables.actions, row.id, due_at=None)
             if unit.now < row.quiet_at + config.limits.approval_hours * 3_600:

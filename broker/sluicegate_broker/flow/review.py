@@ -1,4 +1,4 @@
-"""What a person may do to a locked action: approve, reject, edit or settle it (guarantee 7)."""
+"""What a person may do to a locked action, from approving to settling it (guarantee 7)."""
 
 import json
 import math
@@ -49,7 +49,7 @@ class Review:
             self._check_reviewer(self.action)
 
     async def _reserved(self) -> dict[str, list[budgets.Reserved]]:
-        await reservations.lock(self.unit, [self.action.grant])
+        await reservations.lock(self.unit, [self.action.grant], only=self.row.tool)
         return await reservations.read(self.unit, self.row.task_id, self.action.grant)
 
     async def outdated(self) -> Void | None:
@@ -93,6 +93,17 @@ class Review:
         self._check_author_or_reviewer()
         sentence = f"Rejected by {self.session.user}. {reason}".strip()
         actions.move(self.unit, self.row, "rejected", "rejected", sentence, self._actor)
+
+    def cancel(self, reason: str) -> None:
+        if self.row.state != "authorized":
+            detail = f"The action is {self.row.state}. Only an authorized one can be cancelled."
+            raise Refusal("conflict", "not_authorized", detail)
+        if "admin" not in self.session.roles:
+            self._check_author_or_reviewer()
+        sentence = f"Cancelled by {self.session.user}. {reason}".strip()
+        actions.void(
+            self.unit, self.row, Void("rejected", "cancelled", sentence), actor=self._actor
+        )
 
     def _edited(self, changes: Mapping[str, object]) -> Proposal:
         tool, before = self.action.tool, self.action.decision.arguments

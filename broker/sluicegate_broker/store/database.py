@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from pathlib import Path
@@ -22,7 +23,7 @@ _log = logging.getLogger("sluicegate.store")
 _CHANNEL = "sluicegate"
 _IDS_PER_NOTICE = 150
 # Of a pool of 30. The rest are kept for the flow, which has leases to get out in time.
-_API_CONNECTIONS = 14
+_API_CONNECTIONS, _ACCOUNT_CONNECTIONS = 14, 8
 _API_WAIT_SECONDS = 30
 _FAILURES = (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError)
 _CONNECTING = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
@@ -56,20 +57,27 @@ class Store:
         # SQLite has no row locks, so its transactions take turns.
         self._turn = asyncio.Lock() if engine.dialect.name == "sqlite" else nullcontext()
         self._api_turn = asyncio.Semaphore(_API_CONNECTIONS)
+        self._account_turn = defaultdict[str, asyncio.Semaphore](
+            lambda: asyncio.Semaphore(_ACCOUNT_CONNECTIONS)
+        )
 
     @asynccontextmanager
-    async def _as_one_of_the_api(self) -> AsyncIterator[None]:
-        async with asyncio.timeout(_API_WAIT_SECONDS):
-            await self._api_turn.acquire()
-        try:
+    async def _as_one_of_the_api(self, account: str) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            async with asyncio.timeout(_API_WAIT_SECONDS):
+                await stack.enter_async_context(self._account_turn[account])
+                await stack.enter_async_context(self._api_turn)
             yield
-        finally:
-            self._api_turn.release()
 
     @asynccontextmanager
-    async def transaction(self, account: str | None = None) -> AsyncIterator[Unit]:
-        """With an account, PostgreSQL itself hides and refuses every other account's rows."""
-        share = nullcontext() if account is None else self._as_one_of_the_api()
+    async def transaction(
+        self, account: str | None = None, urgent: bool = False
+    ) -> AsyncIterator[Unit]:
+        """With an account, PostgreSQL itself hides and refuses every other account's rows.
+
+        It then waits its turn among the API's requests, unless it is `urgent`.
+        """
+        share = nullcontext() if account is None or urgent else self._as_one_of_the_api(account)
         try:
             async with share, self._turn, self._engine.begin() as connection:
                 unit = Unit(connection)

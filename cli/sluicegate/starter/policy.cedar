@@ -27,6 +27,10 @@ when { context.workflow == "claims" && resource.status != "open" };
 forbid (principal, action == Action::"run_unreviewed", resource)
 when { context.workflow == "claims" && resource.fraud_review != "clear" };
 
+@id("there-is-nothing-to-pay")
+forbid (principal, action == Action::"run_unreviewed", resource)
+when { context.tool == "pay_claim" && context.total.lessThanOrEqual(decimal("0.00")) };
+
 // `total` is this payout with all earlier ones on the claim.
 @id("payout-is-over-500")
 forbid (principal, action == Action::"run_unreviewed", resource)

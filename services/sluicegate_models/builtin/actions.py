@@ -16,6 +16,9 @@ _HANDLES = ("process", "handle", "settle")
 _WEIGHS = ("assess", "review", "decide", "evaluate")
 _THE_CASE = re.compile(r"^(?:|it|this|this one|what to do)(?: now| please)?$|\bcase\b")
 _ASIDE = re.compile(r"\b(?:if|unless|against|using|that|(?:how|wh[a-z]+)\b(?! to))\b.*")
+# "Review the claim for fraud" asks for an opinion.
+_LOOKS_FOR = re.compile(r"\b(?:for|about|regarding)\b(?! (?:me|us|pay\w*)\b)")
+_OTHER_TERMS = re.compile(r"\b(?:half|third|quarter|part\w*|double|twice|percent|instead)\b|%")
 _TURNS_DOWN = re.compile(r"\b(?:cancel|decline|deny|escalate|hold|refuse|reject|withhold)\b")
 _DO_NOTHING = re.compile(r"\b(?:act|actions?|anything|money|funds|paid|pay\w*)\b")
 _SIGN = r"[$\u20ac\u00a3\u00a5]|\b(?:eur|euros?|usd|dollars?|gbp|pounds?|chf|francs?)\b"
@@ -76,6 +79,8 @@ def _is_general(order: Order, tool: OfferedTool, request: DraftRequest) -> bool:
     # "Check the claim's status" is about one part of the case.
     if any(uses_noun(about, part) and not uses_noun(part, tool.name) for part in parts):
         return False
+    if order.verb in _WEIGHS and _LOOKS_FOR.search(about):
+        return False
     if order.verb in _HANDLES or uses_noun(about, tool.name):
         return True
     return _THE_CASE.search(about or order.rest) is not None
@@ -84,7 +89,7 @@ def _is_general(order: Order, tool: OfferedTool, request: DraftRequest) -> bool:
 def _fill(tool: OfferedTool, order: Order, request: DraftRequest, told: Orders) -> Action:
     fields = {each.name: each for each in request.fields}
     arguments: dict[str, object] = {}
-    said = [tool.name]
+    said, grounds = [tool.name], []
     for each in to_fill(tool):
         chosen = picks(each, request.instruction, told.refused)
         if field := fields.get(each.equals or ""):
@@ -92,8 +97,12 @@ def _fill(tool: OfferedTool, order: Order, request: DraftRequest, told: Orders) 
             sums = {value("".join(found)) for found in _A_SUM.findall(order.rest)}
             if each.type == "money" and sums and sums != {plain(field.value)}:
                 return Action(f"Not proposed: {tool.name}. The sum asked for is not {source}.")
+            if each.type == "money" and _OTHER_TERMS.search(order.rest):
+                return Action(
+                    f"Not proposed: {tool.name}. The default engine pays only as on record."
+                )
             arguments[each.name] = field.value
-            said.append(f"{each.name} {field.value}, from {source}")
+            grounds.append(f" {source.capitalize()} is {field.value}.")
         elif len(chosen) == 1 and each.type != "document":
             arguments[each.name] = chosen if each.many else chosen[0]
             said.append(f"{each.name} {chosen[0]}")
@@ -102,4 +111,4 @@ def _fill(tool: OfferedTool, order: Order, request: DraftRequest, told: Orders) 
                 f"Not proposed: {tool.name}. The default engine cannot fill in its {each.name}."
             )
     proposal = as_json({"name": tool.name, "arguments": arguments})
-    return Action(f"Proposed: {', '.join(said)}.", proposal)
+    return Action(f"Proposed: {', '.join(said)}.{''.join(grounds)}", proposal)
