@@ -14,7 +14,8 @@ def test_the_starters_worst_case(cli, folder):
     for words in (
         "To only the record's payee_account",
         "Attacker chooses no text and no value",
-        "only when fraud_review is clear, status is open and the total is above 0.00 and at most 500.00",
+        "only when fraud_review is clear, status is open and the total is above 0.00 and at most "
+        "500.00",
         "1 a task, 1 a record, 200 a day",
         "at most 500.00 each, at most 25,000.00 a day, in each of CHF, EUR, GBP and USD",
     ):

@@ -172,6 +172,20 @@ async def test_a_missed_deadline_counts_only_while_the_stage_answers_others(stop
         assert (await ann.task(task["id"]))["error"]["code"] == "timeout"
 
 
+async def test_a_miss_does_not_count_while_the_broker_is_reading_earlier_answers(stopped):
+    stopped.configure("[delivery]\nattempts = 1")
+    async with stopped.running() as lone:
+        ann = lone.user("ann", "agent")
+        await ann.start()
+        earlier = await lone.next(ExtractRequest)
+        await ann.start()
+        later = await lone.next(ExtractRequest)
+        await lone.send("extractor", no_facts(earlier))
+        await lone.next(DraftRequest)
+        await miss_deadline(lone, later)
+        assert (await lone.next(ExtractRequest)).step_id == later.step_id
+
+
 async def test_a_bus_outage_loses_nothing_and_starts_no_deadline(lone, ann, monkeypatch):
     refused = []
 

@@ -160,7 +160,7 @@ class SteppedBroker:
 
     def keep_deadlines(self):
         async def keep(unit):
-            await retries.resend_overdue(self._broker, unit, {})
+            await retries.resend_overdue(self._broker, unit)
             await outcomes.settle_overdue(self._broker.config, unit)
 
         self._commit(keep)

@@ -67,4 +67,8 @@ async def answered(
 ) -> list[tuple[A, Row]]:
     """Lock the steps that these answers name."""
     steps = await work.lock_steps(unit, stages, (answer.step_id for answer in answers))
+    # An answer to a step that was sent again may be to any of its sendings.
+    for step in (each for each in steps.values() if each.tries == 1 and each.sent_at):
+        newest = max(step.sent_at, unit.answered_through.get(step.stage, 0))
+        unit.answered_through[step.stage] = newest
     return list(first_answers(answers, steps))

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -115,10 +114,8 @@ async def _keep_dead_letters(broker: Broker, worker: Worker, batch: Sequence[Rec
 @asynccontextmanager
 async def run_flow(broker: Broker, bus: Bus) -> AsyncIterator[None]:
     """Consume, publish and keep deadlines until the context is left."""
-    last_heard: dict[Worker, float] = {}
 
     async def receive(worker: Worker, batch: Sequence[Received]) -> None:
-        last_heard[worker] = time.time()
         by_type: dict[type[Message], list[Message]] = defaultdict(list)
         for received in batch:
             by_type[type(received.message)].append(received.message)
@@ -131,7 +128,7 @@ async def run_flow(broker: Broker, bus: Bus) -> AsyncIterator[None]:
 
     async def keep_deadlines() -> bool:
         async with broker.store.transaction() as unit:
-            steps = await retries.resend_overdue(broker, unit, last_heard)
+            steps = await retries.resend_overdue(broker, unit)
             actions = await outcomes.settle_overdue(broker.config, unit)
             await work.forget_idempotency_keys(unit, unit.now - _IDEMPOTENCY_SECONDS)
             await dead_letters.forget_old(unit)

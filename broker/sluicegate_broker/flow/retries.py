@@ -1,10 +1,9 @@
 """What becomes of a step that failed or was never answered."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from sluicegate_contracts import StepFailed
-from sluicegate_contracts._topics import Worker
 from sluicegate_infra import telemetry
 from sluicegate_infra.tasks import back_off
 
@@ -14,7 +13,6 @@ from ..store.tables import documents, steps, tasks
 from ..store.unit import Row, Stage, Unit, new_step_id
 from . import ingestion
 from .batches import answered
-from .dispatch import WORKER_OF
 from .retrieval import WORDS_ONLY
 
 _WORTH_RETRYING = ("invalid_model_output", "timeout", "internal_error")
@@ -77,15 +75,17 @@ async def handle_failures(
             unit.update(tasks, step.subject, error=_error(failure.code, failure.detail))
 
 
-async def resend_overdue(broker: Broker, unit: Unit, last_heard: Mapping[Worker, float]) -> bool:
+async def resend_overdue(broker: Broker, unit: Unit) -> bool:
     """Queue unanswered steps again, under the same id, so that a slow answer still counts.
 
-    A miss is an attempt only if its worker has answered something else meanwhile. Otherwise the
-    workers are away, which is no fault of the step. An order is sent until it is claimed.
+    A miss is an attempt only if a step that was sent after it has been answered. Otherwise the
+    workers are away, or the broker is behind on their answers, which is no fault of the step. An
+    order is sent until it is claimed.
     """
     overdue = await work.overdue_steps(unit)
     for step in overdue:
-        counts = step.stage != "order" and last_heard.get(WORKER_OF[step.stage], 0) > step.sent_at
+        overtaken = broker.store.answered_through.get(step.stage, 0) > step.sent_at
+        counts = overtaken and step.stage != "order"
         attempts = step.attempts + counts
         if attempts >= broker.config.delivery.attempts:
             await give_up(

@@ -54,6 +54,8 @@ class Store:
         self._engine = engine
         self.has_vectors = has_vectors
         self.signals = Signals()
+        # By stage: when the newest step was sent whose answer this replica has handled.
+        self.answered_through: dict[str, float] = {}
         # SQLite has no row locks, so its transactions take turns.
         self._turn = asyncio.Lock() if engine.dialect.name == "sqlite" else nullcontext()
         self._api_turn = asyncio.Semaphore(_API_CONNECTIONS)
@@ -92,6 +94,8 @@ class Store:
             if _is_outage(error):
                 raise StoreUnavailable from error
             raise
+        for stage, sent_at in unit.answered_through.items():
+            self.answered_through[stage] = max(sent_at, self.answered_through.get(stage, 0))
         for span in unit.spans:
             span.end()
         self.signals.send(unit.stages | unit.changed)

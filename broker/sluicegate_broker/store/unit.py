@@ -51,6 +51,7 @@ class Unit:
         self.stages: set[str] = set()
         self.changed: set[str] = set()
         self.spans: list[Span] = []
+        self.answered_through: dict[str, float] = {}
 
     async def execute(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[Any]:
         return await self._connection.execute(statement, values)
