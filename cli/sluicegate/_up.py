@@ -51,7 +51,7 @@ def up(folder: Path, port: int) -> None:
             out.command(f"export SLUICEGATE_URL={url}")
         out.say("Stop it with Ctrl-C.")
 
-    configuration(workspace)
+    workspace.issuer()  # Names a folder that `init` did not make.
     checking.validate(workspace.folder)
     serve_until_stopped("sluicegate", logging.INFO, embedded(workspace, port), announce)
     out.say("Stopped.")

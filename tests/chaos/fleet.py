@@ -98,6 +98,7 @@ class Fleet(Cluster):
             (r'record = "claim"', r"\g<0>\nhidden_text = true"),
             (r'"day", count = \d+, sum = "\d+"', '"day", count = 100000, sum = "1000000000"'),
             (r'path = "/payouts"', rf"\g<0>\n{_NAMED}"),
+            (r'"/requests/\{_key\}",', r"\g<0> not_sent_on_404 = true,"),
             (r"\Z", _MORE_TOOLS),
         )
 

@@ -77,6 +77,14 @@ def _check_reviewable(row: Row, digest: str | None, now: float) -> None:
         raise Refusal("conflict", "digest_mismatch", detail)
 
 
+async def _once(call: Call, id_: str, asked: Value, act: Callable[[Review], None]) -> ActionView:
+    async with call.transaction() as unit:
+        review = await _open(call, unit, id_)
+        if not await call.repeat_of(unit, id_, asked.model_dump()):
+            act(review)
+        return await _view(call, unit, id_)
+
+
 async def _if_it_stands(
     call: Call, id_: str, asked: _Approval, makes: str, act: Callable[[Review], Awaitable[None]]
 ) -> ActionView:
@@ -136,29 +144,22 @@ async def edit(call: Authenticated, id_: str) -> ActionView:
 @router.post("/v1/actions/{id_}/reject")
 async def reject(call: Authenticated, id_: str) -> ActionView:
     asked = validated(_Rejection, await json_object(call.request))
-    async with call.transaction() as unit:
-        review = await _open(call, unit, id_)
-        if not await call.repeat_of(unit, id_, asked.model_dump()):
-            _check_reviewable(review.row, asked.digest, unit.now)
-            review.reject(asked.reason)
-        return await _view(call, unit, id_)
+
+    def act(review: Review) -> None:
+        _check_reviewable(review.row, asked.digest, review.unit.now)
+        review.reject(asked.reason)
+
+    return await _once(call, id_, asked, act)
 
 
 @router.post("/v1/actions/{id_}/cancel")
 async def cancel(call: Authenticated, id_: str) -> ActionView:
     asked = validated(_Cancellation, await json_object(call.request))
-    async with call.transaction() as unit:
-        review = await _open(call, unit, id_)
-        if not await call.repeat_of(unit, id_, asked.model_dump()):
-            review.cancel(asked.reason)
-        return await _view(call, unit, id_)
+    return await _once(call, id_, asked, lambda review: review.cancel(asked.reason))
 
 
 @router.post("/v1/actions/{id_}/settle")
 async def settle(call: Authenticated, id_: str) -> ActionView:
     asked = validated(_Settlement, await json_object(call.request))
-    async with call.transaction() as unit:
-        review = await _open(call, unit, id_)
-        if not await call.repeat_of(unit, id_, asked.model_dump()):
-            review.settle(asked.outcome == "done", asked.reason, asked.reference)
-        return await _view(call, unit, id_)
+    done = asked.outcome == "done"
+    return await _once(call, id_, asked, lambda r: r.settle(done, asked.reason, asked.reference))

@@ -34,6 +34,7 @@ _KINDS = {
     "model_type": "must hold keys and values",
     "dict_type": "must hold keys and values",
     "model_attributes_type": "must hold keys and values",
+    "string_type": "must be a string, in quotes",
     "missing": "is missing",
     "extra_forbidden": "is not a known key",
 }

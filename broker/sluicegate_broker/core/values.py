@@ -32,7 +32,7 @@ _FORMS: dict[str, tuple[TypeAdapter[str], str]] = {
     ),
     "money": (
         TypeAdapter(Annotated[str, Field(pattern=DECIMAL)]),
-        'a decimal string, such as "1234.50"',
+        'a decimal string, such as "1234.50", with no sign or currency',
     ),
     "currency": (
         TypeAdapter(Annotated[str, Field(pattern=r"^[A-Z]{3}$")]),
