@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-PYTEST := $(BIN)/pytest --dist loadgroup
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 .PHONY: demo test quick live chaos lint schemas pins
 
@@ -13,10 +13,10 @@ demo: $(INSTALLED)
 # The servers' programs come first, so that a missing one is named before any test runs.
 test: $(INSTALLED)
 	@$(BIN)/python -m tests.servers.programs
-	$(PYTEST) --numprocesses 3
+	$(PYTEST)
 
 quick: $(INSTALLED)
-	$(PYTEST) --numprocesses 2 -m "not servers and not slow"
+	$(PYTEST) -m "not servers and not slow"
 
 # Named outright, since pytest collects only files called test_*.py by itself.
 live: $(INSTALLED)

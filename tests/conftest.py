@@ -22,9 +22,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"kafka", "postgres"} & set(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.servers)
-        # One process gets all that needs Kafka, and one all that needs only another server.
+        # One process gets all that needs a server, so that each server starts once.
         group = "servers" if item.get_closest_marker("servers") else item.path.stem
-        group = "kafka" if "kafka" in getattr(item, "fixturenames", ()) else group
         item.add_marker(pytest.mark.xdist_group(group))
 
 

@@ -20,7 +20,7 @@ def faults(folder):
     ("file", "old", "new", "said"),
     [
         (CLAIMS, "count = 200", "count = 0", "tools.pay_claim.budgets.2.count: must be greater"),
-        (CLAIMS, 'sum = "1000000"', "sum = 1e6", "tools.pay_claim.budgets.1.sum: must be a valid"),
+        (CLAIMS, 'sum = "1000000"', "sum = 1e6", "tools.pay_claim.budgets.1.sum: must be a string"),
         (CLAIMS, "equals =", "equal =", "tools.pay_claim.arguments.amount.equal: is not a known"),
         (CLAIMS, '"evidence"', '"evidense"', "tools.pay_claim.arguments.amount: 'source' must be"),
         (CLAIMS, '"payments"', '"bank"', "tools.pay_claim.connector: sluicegate.toml has no"),
