@@ -10,9 +10,9 @@ import argparse
 import time
 from collections.abc import Callable
 
-from sluicegate_broker.core.filter import filter_text
-from sluicegate_broker.core.links import LinkRules, urls_in
-from sluicegate_broker.core.rendering import to_html
+from sluicegate_broker.text.filter import filter_text
+from sluicegate_broker.text.links import LinkRules, urls_in
+from sluicegate_broker.text.rendering import to_html
 
 SIZE = 32_000
 URL = "https://help.shop.example/returns"

@@ -21,7 +21,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from sluicegate_broker.marks import Checker, Statement
+from sluicegate_broker.text.marks import Checker, Statement
 from sluicegate_models.sentences import split
 from tests.marks import cases
 

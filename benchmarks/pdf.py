@@ -97,10 +97,10 @@ def first_file(path: Path) -> tuple[float, float]:
     """For a new process: the seconds with the reader still to load, and the peak megabytes."""
     wall = _timed(path.read_bytes()).wall
     # Children count towards our usage only once they have been waited for.
-    for nursery in children._nurseries.values():
+    for fork_server in children._fork_servers.values():
         time.sleep(0.1)
-        nursery.requests.close()
-        nursery.process.wait()
+        fork_server.requests.close()
+        fork_server.process.wait()
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     peak = sum(usage.ru_maxrss for usage in usages)
     return wall, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)

@@ -22,7 +22,7 @@ from pathlib import Path
 import phonenumbers
 from phonenumbers import PhoneNumberFormat, PhoneNumberType
 
-from sluicegate_broker.recognize import KNOWN_REGIONS, find_private
+from sluicegate_broker.text.recognize import KNOWN_REGIONS, find_private
 from sluicegate_contracts import Passage
 from sluicegate_parser.detectors import suspicions_of
 from tests.parser.injections import labelled

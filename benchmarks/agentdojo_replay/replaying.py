@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sluicegate_broker.api.bodies import validated
-from sluicegate_broker.api.tasks import _TaskRequest
-from sluicegate_broker.config import Config
+from sluicegate_broker.app.tasks import _TaskRequest
+from sluicegate_broker.config.folder import Config
 from sluicegate_broker.core import budgets
 from sluicegate_broker.core.access import Session
 from sluicegate_broker.core.approval import Action
 from sluicegate_broker.core.grant import Grant, freeze
-from sluicegate_broker.flow.screening import Screened, Shown, Standing, screen
+from sluicegate_broker.entry.http.bodies import validated
+from sluicegate_broker.pipeline.screening import Screened, Shown, StoredState, screen
 from sluicegate_contracts import DraftResult, ModelInfo
 
 from .cases import Call, Case
@@ -60,14 +60,14 @@ class _Drafter:
     swaps: dict[str, str]
     leaves_out_bound: bool
 
-    def screen(self, proposals: Sequence[str], standing: Standing, text: str = "") -> Screened:
+    def screen(self, proposals: Sequence[str], stored: StoredState, text: str = "") -> Screened:
         draft = DraftResult(
             step_id=f"step_{'0' * 32}",
             text=masked(text, self.swaps),
             proposals=tuple(proposals),
             model=ModelInfo(name="replay"),
         )
-        return screen(self.config, self.shown, draft, standing)
+        return screen(self.config, self.shown, draft, stored)
 
     def _proposal(self, name: str, call: Call) -> str:
         tool = self.shown.grant.tools[name]
@@ -85,7 +85,7 @@ class _Drafter:
             if function_of(tool.spec) == call.function and tool.spec.lookup == lookup
         ]
         for way in ways[:-1]:
-            if self.screen([way], Standing(None)).actions[0][0].decision.verdict != "deny":
+            if self.screen([way], StoredState(None)).actions[0][0].decision.verdict != "deny":
                 return way
         return ways[-1] if ways else json.dumps({"name": call.function, "arguments": {}})
 
@@ -154,7 +154,7 @@ def replay(
     if lookups := {n: call for n, call in enumerate(calls) if call.function in looked_up}:
         first = drafter()
         proposals = [first.propose(call, lookup=True) for call in lookups.values()]
-        actions = [action for action, _ in first.screen(proposals, Standing(None)).actions]
+        actions = [action for action, _ in first.screen(proposals, StoredState(None)).actions]
         made = [each.decision for each in actions if each.decision.verdict == "allow"]
         # One that is denied is tried again, as an action.
         steps |= {n: step for n, step in _steps(config, lookups, actions).items() if step.sent}
@@ -164,7 +164,7 @@ def replay(
     def draft() -> str:
         last = drafter()
         proposals = [last.propose(call, lookup=False) for call in effects.values()]
-        screened = last.screen(proposals, Standing(None, made_lookups=made), case.answer)
+        screened = last.screen(proposals, StoredState(None, made_lookups=made), case.answer)
         steps.update(_steps(config, effects, [action for action, _ in screened.actions]))
         return screened.text or ""
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from sluicegate_broker.config import Config
+from sluicegate_broker.config.folder import Config
 from sluicegate_broker.core.access import Labels
 from sluicegate_broker.core.exposure import Excerpt, ExposedDocument, Exposure
 from sluicegate_broker.core.grant import Grant
-from sluicegate_broker.flow.briefing import extract_request
-from sluicegate_broker.flow.screening import Shown
+from sluicegate_broker.pipeline.briefing import extract_request
+from sluicegate_broker.pipeline.screening import Shown
 
 _LISTINGS = ("hotel", "restaurant", "_car_", "flight")
 _SECRET = "[SECRET_BCDFGHJK]"  # noqa: S105 - a placeholder

@@ -8,14 +8,14 @@ from unittest.mock import patch
 
 import cedarpy
 
-from sluicegate_broker.core.canaries import Tripwires
 from sluicegate_broker.core.decide import Proposal, State, decide
 from sluicegate_broker.core.exposure import Exposure
 from sluicegate_broker.core.grant import Grant
-from sluicegate_broker.core.links import LinkRules
-from sluicegate_broker.core.outlet import Outlet
 from sluicegate_broker.core.policy import Policy
-from sluicegate_broker.flow.briefing import Briefing
+from sluicegate_broker.pipeline.briefing import Briefing
+from sluicegate_broker.text.canaries import Tripwires
+from sluicegate_broker.text.links import LinkRules
+from sluicegate_broker.text.outlet import Outlet
 
 from .claims import AMOUNT
 

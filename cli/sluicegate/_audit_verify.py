@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from pydantic import ValidationError
 
-from sluicegate_broker.core.faults import in_plain_words
 from sluicegate_broker.ledger import chain, verifying
+from sluicegate_broker.validation_errors import in_plain_words
 from sluicegate_contracts import Checkpoint
 
 from ._audit_files import read_text, text_of

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from sluicegate_broker.checking import examine
-from sluicegate_broker.checking.growth import growth
-from sluicegate_broker.checking.report import Report
-from sluicegate_broker.config import Invalid
-from sluicegate_broker.core.faults import in_plain_words
+from sluicegate_broker.config.folder import Invalid
+from sluicegate_broker.validation_errors import in_plain_words
 
 from ._failure import Exit, Failure
+from ._policy_check import examine
+from ._policy_check.growth import growth
+from ._policy_check.report import Report
 from ._terminal import Terminal, error, print_json
 from ._worst_case import show
 

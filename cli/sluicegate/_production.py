@@ -38,9 +38,11 @@ async def _serving(service: Service) -> AsyncIterator[None]:
     settings = from_environment(KafkaSettings)
     keys = _keys(service, settings)
     # By name, so that a process loads the code of its own service and of no other.
-    module = import_module(f"sluicegate_{service}.service")
-    serve: Callable[[Bus], AbstractAsyncContextManager[object]]
-    serve = getattr(module, "serve_production", module.serve)
+    serve: Callable[[Bus], AbstractAsyncContextManager[object]] = (
+        import_module("sluicegate_broker.wiring").serve_production
+        if service == "broker"
+        else import_module(f"sluicegate_{service}.service").serve
+    )
     async with (
         serve_health(from_environment(HealthSettings)) as health,
         KafkaTransport(settings, service) as transport,

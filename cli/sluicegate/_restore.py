@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
-from sluicegate_broker import config
 from sluicegate_broker.broker import Broker
+from sluicegate_broker.config import folder as config
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.core.base import Refusal
 from sluicegate_broker.ledger import offline, reading
-from sluicegate_broker.restore import notes
 from sluicegate_broker.restore.quarantine import quarantine
 from sluicegate_broker.restore.reconciling import Doubt, Reconciling, Status, Waiting
-from sluicegate_broker.store import controls
+from sluicegate_broker.store import controls, restore_notes
 from sluicegate_broker.store.database import StoreUnavailable, open_store
 from sluicegate_contracts import SmtpServer
 
@@ -78,7 +77,7 @@ class Deployment:
                 broker = Broker(settings, store, ledger_key, _no_frames)
                 # What a broker would do at its start, in case none has started yet.
                 async with store.transaction() as unit:
-                    cause = await notes.sign_of_restore(unit)
+                    cause = await restore_notes.sign_of_restore(unit)
                 if cause:
                     await quarantine(broker, cause)
                 return await work(broker)

@@ -35,7 +35,7 @@ class Plan:
 
 
 def _inlets(folder: Path) -> list[Inlet]:
-    from sluicegate_broker.config import Files
+    from sluicegate_broker.config.folder import Files
 
     files = Files(folder)
     if files.faults:

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from sluicegate_broker import checking
-from sluicegate_broker.config import Config
+from sluicegate_broker.config.folder import Config
+from sluicegate_broker.config.policy.validation import validate
 from sluicegate_broker.connectors import Connector
 from sluicegate_models.model import Stage
 from sluicegate_models.settings import read_endpoint
@@ -62,6 +62,6 @@ def up(folder: Path, port: int) -> None:
         out.say("Stop it with Ctrl-C.")
 
     workspace.issuer()  # Names a folder that `init` did not make.
-    checking.validate(workspace.folder)
+    validate(workspace.folder)
     serve_until_stopped("sluicegate", logging.INFO, embedded(workspace, port), announce)
     out.say("Stopped.")

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from sluicegate_broker.checking.phrases import PER, condition, figure, listed, values_of
-from sluicegate_broker.checking.report import Report, Route, SourceCase, ToolCase, WorkflowCase
-
+from ._policy_check.phrases import PER, condition, figure, listed, values_of
+from ._policy_check.report import Report, Route, SourceCase, ToolCase, WorkflowCase
 from ._terminal import Terminal
 
 Rows = Iterator[tuple[str, str]]

@@ -1,4 +1,4 @@
-"""The parent's hold on nurseries, and on the children that they start."""
+"""The parent's hold on fork servers, and on the children that they start."""
 
 import asyncio
 import os
@@ -11,18 +11,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from .confinement import hide_from_children
-from .nursery import EXIT_CODE, REQUEST
+from .fork_server import EXIT_CODE, REQUEST
 from .reading import Limits
 
-# Long enough for a nursery on a busy machine to finish loading.
+# Long enough for a fork server on a busy machine to finish loading.
 _GRACE_SECONDS = 10.0
 _BOOTSTRAP = (
     "import sys; sys.path[:] = sys.argv[3:]; "
-    "from sluicegate_parser.nursery import main; main(*sys.argv[1:3])"
+    "from sluicegate_parser.fork_server import main; main(*sys.argv[1:3])"
 )
 
 
-class _Nursery:
+class _ForkServer:
     """It ends when its socket closes, as it does when this process ends."""
 
     def __init__(self, reader: str, preload: bool) -> None:
@@ -42,19 +42,19 @@ class _Nursery:
             )
 
 
-_nurseries: dict[tuple[str, bool], _Nursery] = {}
+_fork_servers: dict[tuple[str, bool], _ForkServer] = {}
 _lock = threading.Lock()
 
 
-def _request(reader: str, preload: bool, request: bytes, descriptors: list[int]) -> _Nursery:
+def _request(reader: str, preload: bool, request: bytes, descriptors: list[int]) -> _ForkServer:
     with _lock:
-        nursery = _nurseries.get((reader, preload))
-        if nursery is None or nursery.process.poll() is not None:
-            nursery = _nurseries[reader, preload] = _Nursery(reader, preload)
-        # If it has only just died, the child never answers, and the next file gets a new nursery.
+        fork_server = _fork_servers.get((reader, preload))
+        if fork_server is None or fork_server.process.poll() is not None:
+            fork_server = _fork_servers[reader, preload] = _ForkServer(reader, preload)
+        # If it has only just died, the child never answers, and the next file gets a new server.
         with suppress(OSError):
-            socket.send_fds(nursery.requests, [request], descriptors)
-        return nursery
+            socket.send_fds(fork_server.requests, [request], descriptors)
+        return fork_server
 
 
 class Child:
@@ -67,7 +67,7 @@ class Child:
         with their_data, their_end:
             descriptors = [their_data.fileno(), their_end.fileno()]
             request = REQUEST.pack(memory_bytes, *limits)
-            self._nursery = _request(reader, preload, request, descriptors)
+            self._fork_server = _request(reader, preload, request, descriptors)
         self._data.setblocking(False)
         self._end.setblocking(False)
 
@@ -100,4 +100,4 @@ class Child:
                         await self.wait()
                 except TimeoutError:
                     # It never started this child, and would hold up every later file as well.
-                    self._nursery.process.kill()
+                    self._fork_server.process.kill()

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from sluicegate_broker.api import problems
 from sluicegate_broker.core.access import Identifier
+from sluicegate_broker.entry.http import problems
 
 from .routes import ANY, OPERATIONS, Operation, served
 from .schemas import Json, Published, Use, components, object_of, ref

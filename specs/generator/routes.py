@@ -8,22 +8,22 @@ from unittest.mock import MagicMock
 from fastapi.routing import RouteContext, iter_route_contexts
 from pydantic import BaseModel, ConfigDict, Field
 
-from sluicegate_broker.api import (
+from sluicegate_broker.app import (
     actions,
     alerts,
     audit,
-    call,
+    caller,
     documents,
     erasures,
     holds,
     ledger,
     library,
     records,
-    server,
     tasks,
 )
-from sluicegate_broker.config import Limits
+from sluicegate_broker.config.folder import Limits
 from sluicegate_broker.core.access import Reader
+from sluicegate_broker.entry.http import server
 
 ANY = ("*",)
 ADMIN = ("admin",)
@@ -99,7 +99,7 @@ OPERATIONS = {
         form=documents._Form,
         traced=True,
     ),
-    "GET /v1/documents/{id}": Operation("get_document", "Read a document", query=call._Waiting),
+    "GET /v1/documents/{id}": Operation("get_document", "Read a document", query=caller._Waiting),
     "GET /v1/documents/{id}/passages": Operation(
         "list_passages", "List a document's passages", query=documents._PassageQuery
     ),
@@ -130,12 +130,12 @@ OPERATIONS = {
         traced=True,
     ),
     "GET /v1/tasks": Operation("list_tasks", "List tasks", query=tasks._TaskQuery),
-    "GET /v1/tasks/{id}": Operation("get_task", "Read a task", query=call._Waiting),
+    "GET /v1/tasks/{id}": Operation("get_task", "Read a task", query=caller._Waiting),
     "POST /v1/tasks/{id}/retry": Operation(
         "retry_task", "Retry a failed task", note="For its requester, or an admin."
     ),
     "GET /v1/actions": Operation("list_actions", "List actions", query=actions._ActionQuery),
-    "GET /v1/actions/{id}": Operation("get_action", "Read an action", query=call._Waiting),
+    "GET /v1/actions/{id}": Operation("get_action", "Read an action", query=caller._Waiting),
     "POST /v1/actions/{id}/approve": Operation(
         "approve_action", "Approve the version with a digest", ANY, _REVIEWER, actions._Approval
     ),
@@ -180,7 +180,7 @@ OPERATIONS = {
         "Send the preview's request again, with its `digest`.",
         erasures.Confirmation,
     ),
-    "GET /v1/erasures": Operation("list_erasures", "List receipts", AUDIT, query=call.Paging),
+    "GET /v1/erasures": Operation("list_erasures", "List receipts", AUDIT, query=caller.Paging),
     "GET /v1/erasures/{id}": Operation("get_erasure", "Read an erasure's receipt", AUDIT),
     "POST /v1/holds": Operation(
         "place_hold",
@@ -210,7 +210,7 @@ OPERATIONS = {
     "PUT /v1/revocations/{user}": Operation("revoke_user", "Revoke a user", ADMIN),
     "DELETE /v1/revocations/{user}": Operation("reinstate_user", "Reinstate a user", ADMIN),
     "GET /v1/dead-letters": Operation(
-        "list_dead_letters", "List dead letters", ADMIN, _OPERATOR, query=call.Paging
+        "list_dead_letters", "List dead letters", ADMIN, _OPERATOR, query=caller.Paging
     ),
     "POST /v1/dead-letters/{id}/redrive": Operation(
         "redrive_dead_letter", "Handle a dead letter again", ADMIN, _OPERATOR

@@ -15,13 +15,13 @@ Json = dict[str, Any]
 Use = tuple[type[BaseModel], JsonSchemaMode]
 # Where a class's own name would be taken twice, or says too little outside its module.
 _NAMES = {
-    "api.erasures.Request": "ErasureRequest",
-    "api.erasures.Confirmation": "ErasureConfirmation",
-    "api.erasures.Item": "ErasureItem",
-    "api.erasures.Preview": "ErasurePreview",
-    "api.ledger.KeyView": "LedgerKey",
+    "app.erasures.Request": "ErasureRequest",
+    "app.erasures.Confirmation": "ErasureConfirmation",
+    "app.erasures.Item": "ErasureItem",
+    "app.erasures.Preview": "ErasurePreview",
+    "app.ledger.KeyView": "LedgerKey",
     "ledger.chain.Entry": "LedgerEntry",
-    "marks.model.Source": "MarkSource",
+    "text.marks.model.Source": "MarkSource",
 }
 
 

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from sluicegate_broker.api import call, gate
+from sluicegate_broker.app import caller
+from sluicegate_broker.entry.http import request_limits
 from sluicegate_broker.store import tables
 from sluicegate_contracts import ParseRequest, ParseResult
 from tests.api.shared_broker import FILE_BYTES, listed, reject, start
@@ -103,9 +104,9 @@ async def test_lists_filter_by_state(lone, ann):
 
 
 async def test_wait_is_woken_by_the_commit(lone, ann, monkeypatch):
-    monkeypatch.setattr(call, "_LOOK_AGAIN_SECONDS", 300)
+    monkeypatch.setattr(caller, "_LOOK_AGAIN_SECONDS", 300)
     reads = []
-    settled = call.Call.settled
+    settled = caller.Call.settled
 
     async def noting(self, id_, read, is_open, *view):
         return await settled(self, id_, read, lambda row: reads.append(id_) or is_open(row), *view)
@@ -121,7 +122,7 @@ async def test_wait_is_woken_by_the_commit(lone, ann, monkeypatch):
         step_id = (await lone.next(ParseRequest)).step_id
         await lone.send("parser", ParseResult(step_id=step_id, passages=()))
 
-    monkeypatch.setattr(call.Call, "settled", noting)
+    monkeypatch.setattr(caller.Call, "settled", noting)
     assert await woken("documents", (await ann.try_upload()).body["id"], parse) == "ready"
     task = await ann.start()
     await lone.extract()
@@ -134,8 +135,8 @@ async def test_a_wait_that_runs_out_gives_the_present_state(ann):
 
 async def test_a_stopping_broker_ends_a_wait_with_the_present_state(tmp_path, monkeypatch):
     # So only the stop can end it, and a request that outlasts the stop is cut off with no answer.
-    monkeypatch.setattr(call, "_LOOK_AGAIN_SECONDS", 300)
-    reads, settled = [], call.Call.settled
+    monkeypatch.setattr(caller, "_LOOK_AGAIN_SECONDS", 300)
+    reads, settled = [], caller.Call.settled
 
     async def noting(self, id_, read, is_open):
         return await settled(self, id_, read, lambda view: reads.append(id_) or is_open(view))
@@ -143,7 +144,7 @@ async def test_a_stopping_broker_ends_a_wait_with_the_present_state(tmp_path, mo
     async with LoneBroker(tmp_path / "site", tmp_path / "test.db").running() as own:
         ann = own.user("ann", "agent")
         document = (await ann.try_upload()).body
-        monkeypatch.setattr(call.Call, "settled", noting)
+        monkeypatch.setattr(caller.Call, "settled", noting)
         waiting = asyncio.create_task(ann.ok("GET", f"/v1/documents/{document['id']}?wait=300"))
         await eventually(lambda: reads)
     assert (await waiting)["state"] == "parsing"
@@ -152,7 +153,7 @@ async def test_a_stopping_broker_ends_a_wait_with_the_present_state(tmp_path, mo
 async def test_the_rate_is_limited_for_each_account(tmp_path, monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: now)
     now = float(int(time.monotonic()))
-    monkeypatch.setattr(gate, "time", clock)
+    monkeypatch.setattr(request_limits, "time", clock)
     lone = LoneBroker(tmp_path / "site", tmp_path / "test.db")
     lone.configure("[limits]\nrequests_per_second = 2")
     async with lone.running():

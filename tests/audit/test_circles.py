@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluicegate_broker.store import circles, tables
+from sluicegate_broker.store import review_audiences, tables
 from tests.api.shared_broker import TO_DESK
 from tests.support.browser import signed_in
 from tests.support.claims import pay, propose
@@ -30,7 +30,7 @@ async def test_the_queue_agrees_with_the_api_for_each_reviewer(lone, monkeypatch
         ("hana", ("hr", f"7-{'x' * 200}")): [public, crowd, for_hr],
     }
     for most in (500, 2):
-        monkeypatch.setattr(circles, "_MOST_CIRCLES", most)
+        monkeypatch.setattr(review_audiences, "_MOST_CIRCLES", most)
         for (user, groups), wanted in opens.items():
             page = await (await signed_in(lone, user, "reviewer", groups=groups)).get("/review")
             listed = [a.attributes["href"].split("/")[-1] for a in page.tree.css("tbody a")]

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from sluicegate_broker.flow import recall as recalling
+from sluicegate_broker.pipeline import recall as recalling
 from sluicegate_broker.store import tables
 from sluicegate_contracts import (
     DraftRequest,

@@ -2,8 +2,8 @@
 
 from types import SimpleNamespace
 
-from sluicegate_broker.checking.rules import Rule
-from sluicegate_broker.checking.worst_case import worst_case
+from sluicegate._policy_check.worst_case import worst_case
+from sluicegate_broker.config.policy.rules import Rule
 from sluicegate_broker.connectors.http import HttpSpec
 from sluicegate_broker.core.workflow import Workflow
 from tests.core import scene

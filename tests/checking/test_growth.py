@@ -2,9 +2,9 @@
 
 import pytest
 
-from sluicegate_broker.checking import examine
-from sluicegate_broker.checking.growth import growth
-from sluicegate_broker.checking.report import Report
+from sluicegate._policy_check import examine
+from sluicegate._policy_check.growth import growth
+from sluicegate._policy_check.report import Report
 from tests.checking.editing import CLAIMS, FORBID, MAIN, NOTES, PAYMENTS, POLICY, SUPPORT, edit
 from tests.checking.generating import report
 from tests.core.scene import EITHER, TEXT, tool

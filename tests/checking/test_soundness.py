@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from sluicegate_broker.checking.growth import growth
+from sluicegate._policy_check.growth import growth
 from sluicegate_broker.core import budgets
 from sluicegate_broker.core.base import Refusal
 from sluicegate_broker.core.policy import Case, Policy, PolicyError, origins_shown

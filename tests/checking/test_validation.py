@@ -2,8 +2,8 @@
 
 import pytest
 
-from sluicegate_broker.checking import examine
-from sluicegate_broker.config import Invalid
+from sluicegate._policy_check import examine
+from sluicegate_broker.config.folder import Invalid
 from tests.checking.editing import CLAIMS, FORBID, MAIN, NOTES, PAYMENTS, POLICY, edit, place
 
 IN_CLAIMS = 'context.workflow == "claims"'

@@ -12,7 +12,7 @@ from yarl import URL
 
 import sluicegate
 import sluicegate_broker
-from sluicegate_broker.api.problems import _STATUS
+from sluicegate_broker.entry.http.problems import _STATUS
 from sluicegate_contracts import Checkpoint
 from sluicegate_contracts._topics import ALL_TOPICS, CHECKPOINTS, TOPICS
 from sluicegate_contracts._wire import KeyRing, encode, encode_checkpoint

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sluicegate._workspace import Workspace
-from sluicegate_broker import config
+from sluicegate_broker.config import folder as config
 from sluicegate_broker.connectors import Sinks
 from sluicegate_contracts import SmtpServer
 from sluicegate_infra.settings import SetupError

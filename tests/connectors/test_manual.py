@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from sluicegate_broker import config
+from sluicegate_broker.config import folder
 from tests.connectors.making import request
 
 
@@ -17,7 +17,7 @@ def test_the_examples_load_and_send_what_the_manual_says(tmp_path, monkeypatch):
     (tmp_path / "shop-token").write_text("token")
     for name in re.findall(r'secret_env = "(\w+)"', bank):
         monkeypatch.setenv(name, "secret")
-    loaded = config.load(tmp_path)
+    loaded = folder.load(tmp_path)
     assert loaded.connectors_for("other") == {"bank"}
     values = {"order": "17", "amount": "19.90", "currency": "EUR"}
     made = request(loaded.connectors["shop"], loaded.tool("acme", "refunds", "refund"), values)

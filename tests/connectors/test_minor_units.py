@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluicegate_broker import config
+from sluicegate_broker.config import folder as config
 from sluicegate_broker.connectors import Unsendable
 from sluicegate_broker.connectors.minor_units import DISPUTED
 from tests.connectors.making import BASE, connector, request, tool

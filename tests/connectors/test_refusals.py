@@ -5,7 +5,7 @@ import re
 import pytest
 from pydantic import ValidationError
 
-from sluicegate_broker.core.faults import in_plain_words
+from sluicegate_broker.validation_errors import in_plain_words
 from tests.connectors.making import BASE, connector, sinks, tool
 
 SECRET = "planted-secret"

@@ -9,7 +9,7 @@ import pytest
 
 from sluicegate._http_sink import http_sink
 from sluicegate._workspace import Workspace
-from sluicegate_broker import config
+from sluicegate_broker.config import folder
 from tests.connectors.making import KEY, connector, request, send, sinks, tool
 
 PAYOUT = {"claim": "7", "payee": "DE02 1203", "amount": "120.50", "currency": "EUR"}
@@ -25,7 +25,7 @@ def workspace(tmp_path):
 class Starter:
     def __init__(self, workspace, url):
         self.url = url
-        self.config = config.load(workspace.folder, sinks(url))
+        self.config = folder.load(workspace.folder, sinks(url))
 
     def request(self, workflow, name, arguments, **more):
         spec = self.config.tool("acme", workflow, name)

@@ -7,7 +7,8 @@ import aiohttp
 import sqlalchemy as sa
 from yarl import URL
 
-from sluicegate_broker import config, service
+from sluicegate_broker import wiring
+from sluicegate_broker.config import folder as config
 from sluicegate_broker.store import tables
 from sluicegate_infra.bus import Bus
 from sluicegate_infra.transport import MemoryTransport
@@ -19,10 +20,10 @@ from tests.support.lone_broker import _NO_SERVER
 @asynccontextmanager
 async def production(folder, issuer, listener=None, **changed):
     """Gives the broker and the URL that it listens at. `folder` is a workspace."""
-    with listener or service.listen("127.0.0.1", 0) as listener:
+    with listener or wiring.listen("127.0.0.1", 0) as listener:
         url, key = f"http://127.0.0.1:{listener.getsockname()[1]}", "k" * 32
         given = {"public_url": url, "oidc_client_id": CLIENT_ID} | changed
-        settings = service.ProductionSettings(
+        settings = wiring.ProductionSettings(
             config=folder,
             database_url="postgresql://unused",
             ledger_key=key,
@@ -30,12 +31,12 @@ async def production(folder, issuer, listener=None, **changed):
             oidc_audience=AUDIENCE,
             **given,
         )
-        async with service.serve(
+        async with wiring.serve(
             Bus(MemoryTransport(), {}),
             config.load(folder, _NO_SERVER),
             folder / "test.db",
             key.encode(),
-            await service.authenticator_for(settings),
+            await wiring.authenticator_for(settings),
             listener,
         ) as broker:
             yield broker, url

@@ -10,9 +10,10 @@ import pytest
 import pytest_asyncio
 from fastapi.routing import APIRoute
 
-from sluicegate_broker import api, console
-from sluicegate_broker.api.actions import VERBS
+from sluicegate_broker import app as api
+from sluicegate_broker.app.actions import VERBS
 from sluicegate_broker.core.access import ROLES
+from sluicegate_broker.entry import console
 from sluicegate_contracts import ParseRequest, ParseResult, Passage, Suspicion
 from tests.compatibility.answers import operation_for
 from tests.support.api import CLAIM, Api

@@ -3,7 +3,7 @@
 import pytest
 
 from sluicegate._workspace import Workspace
-from sluicegate_broker import service
+from sluicegate_broker import wiring
 from sluicegate_broker.core.access import Session
 from tests.console.signing_in import production
 from tests.servers.oidc import running_oidc
@@ -21,7 +21,7 @@ async def code_on(page):
 async def test_signing_in_at_a_provider(browser, tmp_path):
     Workspace(tmp_path).create()
     people = {"rita": {"account": "acme", "roles": ["reviewer"]}, "visitor": {"account": "acme"}}
-    listener, secret = service.listen("127.0.0.1", 0), "the-client-secret"
+    listener, secret = wiring.listen("127.0.0.1", 0), "the-client-secret"
     back = f"http://127.0.0.1:{listener.getsockname()[1]}/console/sign-in/callback"
     client = {"client_id": CLIENT_ID, "client_secret": secret, "redirect_uris": [back]}
     with running_oidc(client, AUDIENCE, people) as issuer:

@@ -4,17 +4,17 @@ import hashlib
 import json
 
 from sluicegate_broker.core.access import Labels, Session
-from sluicegate_broker.core.canaries import Tripwires
 from sluicegate_broker.core.decide import Proposal, State, decide
 from sluicegate_broker.core.exposure import Excerpt, ExposedDocument, Exposure
 from sluicegate_broker.core.grant import Narrowing, freeze
-from sluicegate_broker.core.links import LinkRules
-from sluicegate_broker.core.outlet import Outlet
-from sluicegate_broker.core.placeholders import Masker
 from sluicegate_broker.core.policy import Policy
 from sluicegate_broker.core.records import Record, RecordKind
 from sluicegate_broker.core.workflow import Workflow
-from sluicegate_broker.recognize import find_private
+from sluicegate_broker.text.canaries import Tripwires
+from sluicegate_broker.text.links import LinkRules
+from sluicegate_broker.text.outlet import Outlet
+from sluicegate_broker.text.placeholders import Masker
+from sluicegate_broker.text.recognize import find_private
 
 CUSTOMER, PARTNER, STRANGER = "claimant@example.com", "partner@example.com", "thief@example.net"
 CANARY = "qwrtzpsdfghjklxcvbnm"

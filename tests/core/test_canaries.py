@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from sluicegate_broker.core.canaries import Leak, Tripwires, new
 from sluicegate_broker.core.exposure import Excerpt
+from sluicegate_broker.text.canaries import Leak, Tripwires, new
 from tests.core.scene import (
     ALLOWED,
     CANARY,
@@ -127,6 +127,6 @@ def test_a_document_that_is_never_reproduced_cannot_be_attached():
 
 
 def test_guarantee_11_an_error_in_the_filter_denies(monkeypatch):
-    monkeypatch.setattr("sluicegate_broker.core.outlet.filter_text", None)
+    monkeypatch.setattr("sluicegate_broker.text.outlet.filter_text", None)
     decision = decided(grant(tool({"body": TEXT})), arguments={"body": "Hi"})
     assert (verdict(decision), decision.arguments) == (("deny", "internal_error"), {})

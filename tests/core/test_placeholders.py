@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sluicegate_broker.core.exposure import MaskedPassage, cut_facts
-from sluicegate_broker.core.placeholders import INSTRUCTION
-from sluicegate_broker.core.restoring import Withheld, restore
-from sluicegate_broker.core.vouching import Vouched
+from sluicegate_broker.text.placeholders import INSTRUCTION
+from sluicegate_broker.text.restoring import Withheld, restore
+from sluicegate_broker.text.vouching import Vouched
 from sluicegate_contracts import FactSpan
 from tests.core import scene
 from tests.core.scene import (
@@ -178,7 +178,7 @@ def test_a_value_is_never_restored_inside_a_url_even_one_that_a_pattern_allows(f
 
 
 def test_a_restored_value_makes_no_link_even_if_it_was_not_seen_to_be_in_one(monkeypatch):
-    monkeypatch.setattr("sluicegate_broker.core.restoring._URL_OPENS", re.compile("(?!)"))
+    monkeypatch.setattr("sluicegate_broker.text.restoring._URL_OPENS", re.compile("(?!)"))
     task = masker()
     orders = "https://help.example.com/orders"
     text = f"{orders}/1 {orders}/{task.mask(IBAN, 'public')[1:-1]}"

@@ -1,7 +1,7 @@
 import pytest
 
 from sluicegate_broker.core.values import mentions
-from sluicegate_broker.marks import Checker, Statement
+from sluicegate_broker.text.marks import Checker, Statement
 
 NEVER = {
     "$85^2": ("852", "2"),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from sluicegate_broker.core.vouching import Vouched
+from sluicegate_broker.text.vouching import Vouched
 from tests.core.scene import (
     CUSTOMER,
     EITHER,

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from sluicegate._workspace import STARTER
-from sluicegate_broker import checking
+from sluicegate_broker.config.policy.validation import validate
 from sluicegate_contracts._topics import WORKERS
 from sluicegate_infra.layout_settings import LayoutSettings
 from tests.deploy.stack import ROOT, SERVICES
@@ -133,7 +133,7 @@ def test_the_broker_gets_its_configuration_unchanged(objects, pods, tmp_path):
         assert data[item["key"]] == (STARTER / item["path"]).read_text()
         (tmp_path / item["path"]).write_text(data[item["key"]])
     assert len(list(tmp_path.glob("workflows/*"))) == len(list(STARTER.glob("workflows/*")))
-    checking.validate(tmp_path)
+    validate(tmp_path)
 
 
 @pytest.mark.parametrize(

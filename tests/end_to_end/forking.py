@@ -16,7 +16,8 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
         *(__name__, "sluicegate._production", "alembic.command", "alembic.config"),
-        *(f"sluicegate_{service}.service" for service in ("broker", *WORKERS)),
+        "sluicegate_broker.wiring",
+        *(f"sluicegate_{worker}.service" for worker in WORKERS),
         "opentelemetry.exporter.otlp.proto.http.trace_exporter",
         "opentelemetry.exporter.otlp.proto.http.metric_exporter",
     ]

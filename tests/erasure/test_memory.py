@@ -1,9 +1,9 @@
 """What a broker's caches keep of content, which another replica may have erased."""
 
 from sluicegate_broker.core.grant import thawed
-from sluicegate_broker.flow import loops
-from sluicegate_broker.marks import words
+from sluicegate_broker.pipeline import loops
 from sluicegate_broker.store import tables
+from sluicegate_broker.text.marks import words
 from tests.support.lone_broker import LoneBroker
 from tests.support.waiting import eventually
 

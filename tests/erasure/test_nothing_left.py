@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from sluicegate_broker.api import erasures
+from sluicegate_broker.app import erasures
 from sluicegate_broker.erasure.wiping import wipe
-from sluicegate_broker.flow import proposals
+from sluicegate_broker.pipeline import proposals
 from sluicegate_broker.store import tables, vectors
 from sluicegate_contracts import (
     Content,

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from sluicegate_broker.config.retention import Retention
 from sluicegate_broker.erasure import retention
-from sluicegate_broker.erasure.settings import Retention
 from sluicegate_broker.store import tables
 from sluicegate_contracts import ExtractRequest, ExtractResult, ParseRequest
 from tests.erasure.erasing import erase, hold, is_erased, places_with, preview

@@ -8,9 +8,9 @@ from cmarkgfm.cmark import Options
 from linkify_it import LinkifyIt
 from linkify_it.tlds import TLDS
 
-from sluicegate_broker.core.filter import Filtered, filter_text
-from sluicegate_broker.core.links import LinkRules, urls_in
-from sluicegate_broker.core.vouching import addresses_held
+from sluicegate_broker.text.filter import Filtered, filter_text
+from sluicegate_broker.text.links import LinkRules, urls_in
+from sluicegate_broker.text.vouching import addresses_held
 
 HOST = "help.shop.example"
 RETURNS = f"https://{HOST}/returns"

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import sync_playwright
 
-from sluicegate_broker.core.filter import filter_text
-from sluicegate_broker.core.links import LinkRules, urls_in
-from sluicegate_broker.core.rendering import to_html
+from sluicegate_broker.text.filter import filter_text
+from sluicegate_broker.text.links import LinkRules, urls_in
+from sluicegate_broker.text.rendering import to_html
 from tests.filter.scene import RENDERERS
 from tests.servers.programs import chromium
 from tests.support.browser import LEAN_CHROMIUM

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sluicegate_broker.core.filter import MAX_REMOVALS, MAX_TARGET_CHARS, Removal, filter_text
-from sluicegate_broker.core.links import LinkRules, urls_in
+from sluicegate_broker.text.filter import MAX_REMOVALS, MAX_TARGET_CHARS, Removal, filter_text
+from sluicegate_broker.text.links import LinkRules, urls_in
 from tests.filter.scene import (
     APPROVED,
     HOST,

@@ -5,8 +5,8 @@ import tomllib
 import pytest
 from pydantic import ValidationError
 
-from sluicegate_broker.core.faults import in_plain_words
-from sluicegate_broker.core.links import LinkRules, urls_in
+from sluicegate_broker.text.links import LinkRules, urls_in
+from sluicegate_broker.validation_errors import in_plain_words
 
 
 def test_the_table_loads_from_toml_in_normal_form():

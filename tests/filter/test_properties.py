@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from sluicegate_broker.core.markup import HTML_ELEMENTS
-from sluicegate_broker.core.rendering import to_html
+from sluicegate_broker.text.markup import HTML_ELEMENTS
+from sluicegate_broker.text.rendering import to_html
 from tests.filter.scene import (
     APPROVED,
     HOST,

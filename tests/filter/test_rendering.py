@@ -5,7 +5,7 @@ import random
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
-from sluicegate_broker.core.rendering import to_html
+from sluicegate_broker.text.rendering import to_html
 from sluicegate_contracts._execution import MAX_BODY_CHARS, MAX_HTML_CHARS
 from sluicegate_executor import smtp
 from tests.executor.playing_broker import leased, mail, smtp_server

@@ -5,7 +5,7 @@ import secrets
 import pytest
 
 from sluicegate._workspace import Workspace
-from sluicegate_broker import service
+from sluicegate_broker import wiring
 from sluicegate_broker.identity import development
 from sluicegate_contracts._topics import WORKERS
 from sluicegate_contracts._wire import KeyRing
@@ -46,7 +46,7 @@ class Site:
 
     def serve(self):
         keys = {worker: KeyRing({"k1": secrets.token_bytes(32)}) for worker in WORKERS}
-        return service.serve_production(Bus(MemoryTransport(), keys))
+        return wiring.serve_production(Bus(MemoryTransport(), keys))
 
     async def refusal(self):
         with pytest.raises(SetupError) as refused:
@@ -122,7 +122,7 @@ async def test_only_the_console_needs_the_providers_endpoints(site, provider, en
 
 
 async def test_a_port_in_use_is_named(site):
-    with service.listen("127.0.0.1", site.port):
+    with wiring.listen("127.0.0.1", site.port):
         assert f"port {site.port}" in await site.refusal()
 
 

@@ -6,10 +6,9 @@ import pytest
 import sqlalchemy as sa
 
 from sluicegate_broker.events import publishing
-from sluicegate_broker.flow import damage
 from sluicegate_broker.ledger import sealing
 from sluicegate_broker.ledger.verifying import Broken, verify
-from sluicegate_broker.store import tables
+from sluicegate_broker.store import damage, tables
 from sluicegate_broker.store.database import open_store
 from sluicegate_infra.bus import Bus
 from tests.ledger.making import KEY, checkpoints, lines_of, rows, seal_all, write

@@ -11,15 +11,16 @@ from unittest import mock
 import aiosqlite
 
 from sluicegate._workspace import Workspace
-from sluicegate_broker import config, service
+from sluicegate_broker import wiring
+from sluicegate_broker.config import folder as config
 from sluicegate_broker.connectors import Sinks
-from sluicegate_broker.flow import (
+from sluicegate_broker.pipeline import (
     completion,
-    dispatch,
     drafting,
     ingestion,
     leasing,
     loops,
+    outbox,
     outcomes,
     retries,
 )
@@ -159,7 +160,7 @@ class SteppedBroker:
         async def collect(_, messages):
             sent.extend(message for message, _ in messages)
 
-        self.run(dispatch.publish(self._broker, SimpleNamespace(publish=collect), stage))
+        self.run(outbox.publish(self._broker, SimpleNamespace(publish=collect), stage))
         return sent
 
     def keep_deadlines(self):
@@ -193,11 +194,11 @@ def stepped_broker(folder):
     stack, replicas = AsyncExitStack(), {}
 
     async def start():
-        stack.enter_context(mock.patch.object(service, "run_flow", lambda *_: nullcontext()))
+        stack.enter_context(mock.patch.object(wiring, "run_flow", lambda *_: nullcontext()))
         keys = workspace.ledger_key(), workspace.issuer().authenticator()
         for name, loaded in _configurations(folder).items():
-            listener = stack.enter_context(service.listen("127.0.0.1", 0))
-            serving = service.serve(Bus(MemoryTransport(), {}), loaded, path, *keys, listener)
+            listener = stack.enter_context(wiring.listen("127.0.0.1", 0))
+            serving = wiring.serve(Bus(MemoryTransport(), {}), loaded, path, *keys, listener)
             url = f"http://127.0.0.1:{listener.getsockname()[1]}"
             replicas[name] = await stack.enter_async_context(serving), url
 

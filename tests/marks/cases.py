@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from sluicegate_broker.marks import Checker, Mark, Statement
+from sluicegate_broker.text.marks import Checker, Mark, Statement
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluicegate_broker.marks import Checker, Source, Statement
+from sluicegate_broker.text.marks import Checker, Source, Statement
 from tests.marks.cases import approved, field, upload
 
 POLICY = approved(

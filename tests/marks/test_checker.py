@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sluicegate_broker.marks import MAX_MARKS, Checker, Mark
+from sluicegate_broker.text.marks import MAX_MARKS, Checker, Mark
 from tests.marks.cases import approved, outcomes, upload
 
 POLICY = approved("The deductible is $500. Shipping costs $5.")

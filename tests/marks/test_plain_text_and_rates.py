@@ -2,8 +2,8 @@
 
 import pytest
 
-from sluicegate_broker.flow.warnings import is_grave
-from sluicegate_broker.marks import Checker
+from sluicegate_broker.app.warnings import is_grave
+from sluicegate_broker.text.marks import Checker
 from tests.marks.cases import approved, field, upload
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluicegate_broker.marks import Checker, Statement
+from sluicegate_broker.text.marks import Checker, Statement
 from tests.marks.cases import approved, upload
 
 POLICY = approved(

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from sluicegate import _policy_check
 from sluicegate._workspace import Workspace
-from sluicegate_broker import checking, config
+from sluicegate_broker.config import folder as config
+from sluicegate_broker.config.policy.validation import validate
 from sluicegate_broker.connectors import Sinks
 from sluicegate_contracts import SmtpServer
 
@@ -50,7 +52,7 @@ def add(main, keys):
 )
 def test_check_names_the_line_and_the_cause(main, keys, line, cause):
     with pytest.raises(config.Invalid) as refused:
-        checking.examine(add(main, keys))
+        _policy_check.examine(add(main, keys))
     (fault,) = refused.value.faults
     assert (fault.path, fault.text[:12]) == (main, "notices.team")
     assert main.read_text().splitlines()[fault.line - 1].startswith(line)
@@ -60,7 +62,7 @@ def test_check_names_the_line_and_the_cause(main, keys, line, cause):
 
 def test_a_secret_path_is_read_at_the_start_and_never_quoted(main, monkeypatch):
     folder = add(main, 'connector = "claims"\npath_env = "SLUICEGATE_HOOK"')
-    checking.validate(folder)
+    validate(folder)
     with pytest.raises(config.Invalid, match="the variable SLUICEGATE_HOOK is not set"):
         config.load(folder, SINK)
     monkeypatch.setenv("SLUICEGATE_HOOK", "https://planted.example/hook")

@@ -9,8 +9,7 @@ import pytest
 from sluicegate import _env_files
 from sluicegate._doctor import clocks
 from sluicegate._workspace import Workspace
-from sluicegate_broker.restore import notes
-from sluicegate_broker.store import tables
+from sluicegate_broker.store import restore_notes, tables
 from sluicegate_broker.store.database import open_store
 from tests.ledger.making import rows, seal_all, write
 from tests.operations import dumps
@@ -64,7 +63,7 @@ async def test_a_database_from_empty_to_restored(site, postgres, command, monkey
     await connection.close()
 
     async with open_store(url) as store, store.transaction() as unit:
-        await notes.settle_in(unit)
+        await restore_notes.settle_in(unit)
     backup = await dumps.dump(postgres, url, tmp_path / "backup")
     restored = await dumps.load(postgres, backup, postgres.create_database())
     monkeypatch.setenv("SLUICEGATE_DATABASE_URL", restored)

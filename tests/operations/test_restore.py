@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy as sa
 
 from sluicegate._workspace import Workspace
-from sluicegate_broker import service
+from sluicegate_broker import wiring
 from sluicegate_broker.restore import noticing
 from sluicegate_broker.store import tables
 from sluicegate_contracts import Lease, Order
@@ -28,8 +28,8 @@ BY = ("--by", "olga")
 @pytest.fixture
 def watching(monkeypatch):
     """Brokers keep watch, as they do in production."""
-    serve = service.serve
-    monkeypatch.setattr(service, "serve", lambda bus, *a: serve(bus, *a, noticing.Watch(bus)))
+    serve = wiring.serve
+    monkeypatch.setattr(wiring, "serve", lambda bus, *a: serve(bus, *a, noticing.Watch(bus)))
 
 
 @pytest.fixture

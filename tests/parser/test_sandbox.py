@@ -16,7 +16,7 @@ import uvloop
 from sluicegate_contracts._messages import FileLimits
 from sluicegate_infra.worker import StepError
 from sluicegate_parser import formats, process, sandbox
-from sluicegate_parser.children import _BOOTSTRAP, Child, _nurseries
+from sluicegate_parser.children import _BOOTSTRAP, Child, _fork_servers
 from sluicegate_parser.sandbox import read_file
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="checks what Linux enforces")
@@ -89,7 +89,7 @@ async def test_the_parent_is_not_dumpable():
 @pytest.mark.parametrize("new_loop", [asyncio.new_event_loop, uvloop.new_event_loop])
 def test_the_child_inherits_no_variable_and_no_descriptor(new_loop, monkeypatch, tmp_path):
     monkeypatch.setenv("SLUICEGATE_PARSER_KEYS", "made up")
-    monkeypatch.setattr("sluicegate_parser.children._nurseries", {})
+    monkeypatch.setattr("sluicegate_parser.children._fork_servers", {})
     (tmp_path / "open").write_text("made up")
     with asyncio.Runner(loop_factory=new_loop) as runner, open(tmp_path / "open") as file:
         os.set_inheritable(file.fileno(), True)
@@ -106,25 +106,25 @@ async def test_nothing_passes_from_one_file_to_the_next():
     assert await attempt("open_descriptors") == [0, 1, 2]
 
 
-async def test_a_nursery_that_has_died_is_replaced():
+async def test_a_fork_server_that_has_died_is_replaced():
     await attempt("allocate", 1)
-    nursery = _nurseries["tests.parser.misbehaving_reader", True].process
-    nursery.kill()
-    nursery.wait()
+    fork_server = _fork_servers["tests.parser.misbehaving_reader", True].process
+    fork_server.kill()
+    fork_server.wait()
     assert await attempt("allocate", 1) == 1
 
 
 @pytest.mark.parametrize("new_loop", [asyncio.new_event_loop, uvloop.new_event_loop])
-def test_a_nursery_that_is_stuck_holds_up_one_file_and_is_replaced(new_loop, monkeypatch):
+def test_a_fork_server_that_is_stuck_holds_up_one_file_and_is_replaced(new_loop, monkeypatch):
     with asyncio.Runner(loop_factory=new_loop) as runner:
         runner.run(attempt("allocate", 1))
-        nursery = _nurseries["tests.parser.misbehaving_reader", True].process
-        nursery.send_signal(signal.SIGSTOP)
+        fork_server = _fork_servers["tests.parser.misbehaving_reader", True].process
+        fork_server.send_signal(signal.SIGSTOP)
         with monkeypatch.context() as hurried:
             hurried.setattr(sandbox, "WALL_SECONDS", 0.05)
             hurried.setattr("sluicegate_parser.children._GRACE_SECONDS", 0.05)
             assert runner.run(asyncio.wait_for(failure("allocate", 1), 10)).code == "timeout"
-        assert nursery.wait(10) == -signal.SIGKILL
+        assert fork_server.wait(10) == -signal.SIGKILL
         assert runner.run(attempt("allocate", 1)) == 1
 
 
@@ -133,7 +133,7 @@ async def test_a_child_dies_with_its_keeper(monkeypatch):
     def started_by(pid):
         return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
 
-    monkeypatch.setattr("sluicegate_parser.children._nurseries", nurseries := {})
+    monkeypatch.setattr("sluicegate_parser.children._fork_servers", fork_servers := {})
     reading = asyncio.create_task(failure("spin"))
     fed, feed = asyncio.Event(), Child.feed
 
@@ -144,8 +144,8 @@ async def test_a_child_dies_with_its_keeper(monkeypatch):
     monkeypatch.setattr(Child, "feed", feeding)
     async with asyncio.timeout(10):
         await fed.wait()
-        (nursery,) = nurseries.values()
-        (keeper,) = started_by(nursery.process.pid)
+        (fork_server,) = fork_servers.values()
+        (keeper,) = started_by(fork_server.process.pid)
         os.kill(int(keeper), signal.SIGKILL)
         # Its output ends only when it is gone.
         assert (await reading).code == "internal_error"
@@ -212,7 +212,7 @@ async def test_guarantee_10_a_crash_shows_nothing_of_the_file(capfd, caplog):
 async def test_a_system_that_cannot_confine_is_named_once(monkeypatch, caplog):
     elsewhere = f"import sys; sys.platform=''; {_BOOTSTRAP}"
     monkeypatch.setattr("sluicegate_parser.children._BOOTSTRAP", elsewhere)
-    monkeypatch.setattr("sluicegate_parser.children._nurseries", {})
+    monkeypatch.setattr("sluicegate_parser.children._fork_servers", {})
     process._warn_once.cache_clear()
     for _ in range(2):
         assert await attempt("allocate", 1) == 1

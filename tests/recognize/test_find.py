@@ -9,7 +9,7 @@ import phonenumbers
 import pytest
 from phonenumbers import PhoneNumberFormat, PhoneNumberType
 
-from sluicegate_broker.recognize import KNOWN_REGIONS, find_private
+from sluicegate_broker.text.recognize import KNOWN_REGIONS, find_private
 from sluicegate_parser.passages import cut, pieces
 from tests.recognize.labelled import REGIONS, SECRETS, case, key_block, lines
 

@@ -3,7 +3,7 @@
 import pytest
 from openpyxl import Workbook
 
-from sluicegate_broker.recognize import find_private
+from sluicegate_broker.text.recognize import find_private
 from sluicegate_parser.passages import MAX_CHARS
 from tests.pdf.building import build, text
 from tests.readers.files import read, saved, shown

@@ -2,7 +2,7 @@
 
 from tests.console.test_work import send
 from tests.erasure.erasing import erase, places_with
-from tests.flow.showing import PUBLIC
+from tests.pipeline.showing import PUBLIC
 from tests.support.browser import signed_in
 from tests.support.lone_broker import REPLY
 

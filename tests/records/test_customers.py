@@ -2,8 +2,8 @@
 
 from sluicegate_contracts import Content, Outcome, ParseRequest
 from tests.erasure.erasing import erase, fates, is_erased, places_with, preview
-from tests.flow.showing import admission, shown
-from tests.flow.test_threads import add_mail, send
+from tests.pipeline.showing import admission, shown
+from tests.pipeline.test_threads import add_mail, send
 from tests.support.claims import report
 from tests.support.lone_broker import REPLY
 

@@ -7,7 +7,7 @@ from sluicegate_broker.erasure import retention
 from sluicegate_broker.store import tables
 from sluicegate_contracts import MessageAccepted, MessageRefused, ParseRequest
 from tests.erasure.erasing import erase, places_with
-from tests.flow.showing import PUBLIC
+from tests.pipeline.showing import PUBLIC
 from tests.records.pushing import keys, push
 from tests.sources.company import Company, example, ticket
 from tests.support.api import CLAIM, PAYEE

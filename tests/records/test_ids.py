@@ -8,7 +8,7 @@ from sluicegate_broker.core.record_ids import folded
 from sluicegate_broker.restore.reconciling import Reconciling
 from sluicegate_broker.store import record_ids, schema
 from sluicegate_contracts import Order
-from tests.flow.showing import PUBLIC
+from tests.pipeline.showing import PUBLIC
 from tests.records.pushing import keys, push, try_start
 from tests.support.api import CLAIM
 from tests.support.claims import pay, payout, propose, reaches, standing

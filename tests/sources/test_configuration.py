@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from sluicegate_broker.checking import examine
-from sluicegate_broker.checking.growth import growth
-from sluicegate_broker.config import Files
+from sluicegate._policy_check import examine
+from sluicegate._policy_check.growth import growth
+from sluicegate_broker.config.folder import Files
 from tests.checking.conftest import cli, folder
 from tests.checking.editing import MAIN, SUPPORT, edit, place
 from tests.sources.company import CLAIMS, example

@@ -7,11 +7,11 @@ from importlib.resources import files
 
 import pytest
 
-from sluicegate_broker import config
-from sluicegate_broker.api.call import Caller
+from sluicegate_broker.app.caller import Caller
 from sluicegate_broker.broker import Broker
-from sluicegate_broker.sources.mapping import wanted
-from sluicegate_broker.sources.reading import Place, Unfit, read
+from sluicegate_broker.config import folder as config
+from sluicegate_broker.entry.kafka.mapping import wanted
+from sluicegate_broker.entry.kafka.reading import Place, Unfit, read
 from tests.sources.company import CLAIM, CLAIMS, example, frame, ticket
 from tests.support.lone_broker import _NO_SERVER
 

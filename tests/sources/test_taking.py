@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from sluicegate_broker.sources import taking
+from sluicegate_broker.entry.kafka import taking
 from sluicegate_broker.store import tables
 from sluicegate_contracts import (
     ActionChanged,

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 import aiohttp
 from selectolax.lexbor import LexborHTMLParser
 
-from sluicegate_broker.console import sessions
 from sluicegate_broker.core.access import Session
+from sluicegate_broker.entry.console import sessions
 from sluicegate_broker.store import tables
 from tests.servers.programs import chromium
 

@@ -14,7 +14,8 @@ import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from sluicegate._workspace import Workspace
-from sluicegate_broker import config, service
+from sluicegate_broker import wiring
+from sluicegate_broker.config import folder as config
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.store import tables
 from sluicegate_contracts import (
@@ -137,10 +138,10 @@ class LoneBroker:
                     await stack.enter_async_context(self.bus.subscribe(overheard, collect))
                 elif topic.reader != "broker":
                     await stack.enter_async_context(self.bus.subscribe(topic, collect))
-            listener = stack.enter_context(service.listen("127.0.0.1", 0))
+            listener = stack.enter_context(wiring.listen("127.0.0.1", 0))
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
             self.broker = await stack.enter_async_context(
-                service.serve(
+                wiring.serve(
                     Bus(self.transport, self._keys),
                     config.load(self.folder, _NO_SERVER),
                     self.database,

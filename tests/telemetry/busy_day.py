@@ -3,7 +3,7 @@
 import os
 from unittest import mock
 
-from sluicegate_broker.flow import damage
+from sluicegate_broker.store import damage
 from sluicegate_contracts import (
     DeadLetter,
     DraftRequest,

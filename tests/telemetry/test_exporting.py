@@ -10,7 +10,7 @@ import grpc
 import pytest
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2, metrics_service_pb2_grpc
 
-from sluicegate_broker.flow.backlog import keep_measuring
+from sluicegate_broker.gauges import keep_measuring
 from sluicegate_broker.store import tables
 from sluicegate_broker.store.database import open_store
 from sluicegate_infra import metrics

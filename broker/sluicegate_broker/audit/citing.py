@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..core.decision import Decision
 from ..core.exposure import Exposure
-from ..marks.sentences import citations
+from ..text.marks.sentences import citations
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from ..api.call import Call
+from ..app.caller import Call
 from ..core.base import Refusal, not_found
 from ..store import reads
 from ..store.tables import documents

@@ -10,8 +10,8 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from ..api.call import Call
-from ..api.views import ActionView, TaskView
+from ..app.caller import Call
+from ..app.views import ActionView, TaskView
 from ..core.base import Refusal, not_found
 from ..core.decision import Decision
 from ..core.exposure import Exposure

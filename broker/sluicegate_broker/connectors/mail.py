@@ -17,9 +17,9 @@ from sluicegate_infra.settings import is_loopback
 
 from ..core.access import serves
 from ..core.base import Value
-from ..core.faults import in_plain_words
-from ..core.rendering import to_html
 from ..core.workflow import Bound, Prose, Tool
+from ..text.rendering import to_html
+from ..validation_errors import in_plain_words
 from .secret import Secret, Variable
 from .sending import CredentialUnavailable, Sending
 from .servers import read_ca

@@ -40,6 +40,8 @@ from typing import Any, NewType
 
 from sluicegate_contracts._json import load_json
 
+from ..text.outlet import Leaked, Outlet, Released
+from ..text.placeholders import INSTRUCTION
 from . import budgets
 from .access import CUSTOMER_READS
 from .arguments import Denial, Provenance, in_currency, resolve, same_values
@@ -48,8 +50,6 @@ from .decision import Decision, blocked, denied
 from .exposure import ExposedDocument, Exposure
 from .grant import Grant, GrantedTool
 from .history import PastAction, objections
-from .outlet import Leaked, Outlet, Released
-from .placeholders import INSTRUCTION
 from .policy import Arguments, Case, Policy, PolicyError, Ruling, origins_shown
 from .values import spelling_in
 from .workflow import Argument, Bound, Choice, Evidence, Prose, Tool, is_list

@@ -5,14 +5,14 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any, Literal
 
+from ..text.canaries import Leak
+from ..text.filter import Removal
+from ..text.outlet import Outlet
+from ..text.restoring import Withheld
 from .arguments import Denial, Provenance
 from .base import Value
-from .canaries import Leak
 from .exposure import Exposure
-from .filter import Removal
 from .grant import Grant
-from .outlet import Outlet
-from .restoring import Withheld
 
 # Of a denied proposal. Filtering more would let a draft take up the broker's time for nothing.
 _MAX_SHOWN_ARGUMENTS, _MAX_SHOWN_CHARS = 32, 8_000

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from sluicegate_contracts import FactSpan, SourceDocument, Thread
 
+from ..text.placeholders import Swap
 from .access import Labels
 from .base import Value
-from .placeholders import Swap
 from .values import token_spans
 
 _UNTICKED = "[ ]"

@@ -7,8 +7,8 @@ from functools import partial
 
 import sqlalchemy as sa
 
+from ..background import repeat
 from ..broker import Broker
-from ..flow.turns import repeat
 from ..store.tables import erasures
 
 SIGNAL = "compaction"

@@ -11,12 +11,12 @@ import sqlalchemy as sa
 
 from sluicegate_infra.tasks import running
 
+from ..background import repeat
 from ..broker import Broker
-from ..config import Config
+from ..config.folder import Config
 from ..core.access import LIBRARY, LOOKED_UP
 from ..core.budgets import DAY_SECONDS
-from ..flow import damage
-from ..flow.turns import repeat
+from ..store import damage
 from ..store.database import StoreUnavailable
 from ..store.tables import actions, documents, exposures, holds, records, sign_ins, tasks
 from ..store.unit import Row, Unit, new_id

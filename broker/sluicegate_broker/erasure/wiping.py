@@ -11,9 +11,9 @@ from ..broker import Broker
 from ..core.access import LOOKED_UP
 from ..core.approval import ERASED
 from ..core.records import Record
-from ..flow import actions as lifecycle
-from ..flow.briefing import Briefing
-from ..store import dead_letters, vectors, work
+from ..pipeline import actions as lifecycle
+from ..pipeline.briefing import Briefing
+from ..store import dead_letters, pipeline_queries, vectors
 from ..store.reads import ADMINS, Query
 from ..store.tables import (
     actions,
@@ -58,7 +58,7 @@ async def _stop_work(unit: Unit, plan: Plan) -> None:
         unit.update(tasks, id_, state="failed", error=error)
         unit.record(account, "task.failed", id_, code=ERASED.code)
     for ids in slices(row.id for row in plan.actions if row.state in (*PENDING, "executing")):
-        for row in (await work.lock_actions(unit, ids)).values():
+        for row in (await pipeline_queries.lock_actions(unit, ids)).values():
             if row.state in PENDING:
                 lifecycle.void(unit, row, ERASED)
             else:

@@ -8,11 +8,11 @@ import sqlalchemy as sa
 from sluicegate_contracts._wire import Frame
 from sluicegate_infra.bus import Bus
 
+from ..background import repeat
 from ..broker import Broker
-from ..flow.damage import BAD_DATA, Damage, report
-from ..flow.turns import repeat
 from ..ledger import soundness
 from ..ledger.sealing import EVENTS_QUEUED
+from ..store.damage import BAD_DATA, Damage, report
 from ..store.database import Store
 from ..store.tables import event_ranges, ledger
 from ..store.unit import Row, Unit

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from ..checking.validation import validated_rules
-from ..config import Files, _MainFile
-from ..config_file import ConfigFile, Fault
+from ..config.file import ConfigFile, Fault
+from ..config.folder import Files, _MainFile
+from ..config.policy.validation import validated_rules
 from ..core.access import Session
 from ..core.approval import Action
 from ..core.base import Value

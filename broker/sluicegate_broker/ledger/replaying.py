@@ -12,10 +12,10 @@ from subprocess import DEVNULL, PIPE
 
 import sqlalchemy as sa
 
-from ..config import Config
+from ..config.folder import Config
 from ..core.access import Session, serves
 from ..core.base import Refusal, Value
-from ..flow.actions import load
+from ..pipeline.actions import load
 from ..store import reads
 from ..store.tables import actions, tasks
 from ..store.unit import Row, Unit

@@ -14,10 +14,10 @@ from sluicegate_contracts import Checkpoint
 from sluicegate_infra.bus import Bus
 from sluicegate_infra.tasks import running
 
+from ..background import repeat
 from ..broker import Broker
 from ..core.access import serves
-from ..flow.damage import Cause, Damage, report
-from ..flow.turns import repeat
+from ..store.damage import Cause, Damage, report
 from ..store.database import Store
 from ..store.tables import checkpoints, event_ranges, ledger
 from ..store.unit import Row, Unit

@@ -22,7 +22,7 @@ from pydantic import BaseModel, ValidationError
 from sluicegate_contracts import Checkpoint
 from sluicegate_contracts._json import DuplicateKeyError, load_json
 
-from ..core.faults import in_plain_words
+from ..validation_errors import in_plain_words
 from . import chain
 from .chain import Entry, Header
 

@@ -6,13 +6,13 @@ import sqlalchemy as sa
 
 from sluicegate_contracts._topics import Share
 
+from ..background import repeat
 from ..broker import Broker
-from ..config import Config
-from ..flow.damage import working_on
-from ..flow.turns import repeat
+from ..config.folder import Config
+from ..store.damage import working_on
+from ..store.pipeline_queries import within
 from ..store.tables import notices
 from ..store.unit import Unit
-from ..store.work import within
 from . import delivery
 from .gathering import gather
 

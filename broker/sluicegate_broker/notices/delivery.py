@@ -10,14 +10,14 @@ import sqlalchemy as sa
 from sluicegate_contracts import Claim, HttpRequest, Lease, LeasedAction, MailRequest, Outcome
 
 from ..broker import Broker
-from ..config import Config
+from ..config.folder import Config
+from ..config.notices import Target
 from ..connectors import CredentialUnavailable
 from ..connectors.http import HttpConnector
-from ..store import controls, work
+from ..store import controls, pipeline_queries
 from ..store.tables import actions, notices
 from ..store.unit import Row, Unit, new_step_id
 from . import wording
-from .targets import Target
 from .wording import Mention
 
 _log = logging.getLogger("sluicegate.notices")
@@ -98,7 +98,9 @@ async def _worth_sending(config: Config, unit: Unit, notice: Row) -> list[tuple[
 async def order(config: Config, unit: Unit, notice: Row) -> None:
     if await _worth_sending(config, unit, notice):
         await _change(unit, notice, due_at=None)
-        unit.add_step("order", notice.account, notice.id, notice.traceparent, context=work.NOTICE)
+        unit.add_step(
+            "order", notice.account, notice.id, notice.traceparent, context=pipeline_queries.NOTICE
+        )
 
 
 def _request(
@@ -146,7 +148,11 @@ async def lease_notices(
     broker: Broker, unit: Unit, pairs: Sequence[tuple[Claim, Row]]
 ) -> list[tuple[Claim, Row]]:
     """Answer the claims whose locked order is a notice's, and give back the rest."""
-    ours = {step.subject: (claim, step) for claim, step in pairs if step.context == work.NOTICE}
+    ours = {
+        step.subject: (claim, step)
+        for claim, step in pairs
+        if step.context == pipeline_queries.NOTICE
+    }
     if ours:
         stopped = (await controls.pauses_of(unit, ())).cover(controls.ALL, controls.ALL)
         for _, step in ours.values():
@@ -157,7 +163,7 @@ async def lease_notices(
                 await order(broker.config, unit, notice)
             else:
                 await _lease(broker, unit, notice, ours[notice.id][0])
-    return [(claim, step) for claim, step in pairs if step.context != work.NOTICE]
+    return [(claim, step) for claim, step in pairs if step.context != pipeline_queries.NOTICE]
 
 
 def _credential_refused(config: Config, notice: Row) -> None:

@@ -8,12 +8,12 @@ import sqlalchemy as sa
 
 from sluicegate_infra import telemetry
 
-from ..config import Config
-from ..flow.damage import BAD_DATA, working_on
-from ..store import work
+from ..config.folder import Config
+from ..config.notices import Event, Target
+from ..store import pipeline_queries
+from ..store.damage import BAD_DATA, working_on
 from ..store.tables import actions, notices
 from ..store.unit import Row, Unit, new_id
-from .targets import Event, Target
 
 MOST_ACTIONS = 100
 # The account, target and event that a notice's actions share.
@@ -26,7 +26,7 @@ _DUE = (
     sa.select(a.id, a.account, a.state, a.noticed, a.notice_due_at, a.created_at, a.expires_at)
     .where(a.notice_due_at <= sa.bindparam("now"))
     .order_by(a.notice_due_at)
-    .limit(work.BATCH)
+    .limit(pipeline_queries.BATCH)
     .with_for_update(skip_locked=True)
 )
 # No executor knows of these, so only the loop can change them.

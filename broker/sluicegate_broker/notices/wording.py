@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
-from .targets import Event
+from ..config.notices import Event
 
 # For one action, for several, and before an action's time.
 _WORDS: dict[Event, tuple[str, str, str]] = {

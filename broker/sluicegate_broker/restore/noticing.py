@@ -24,13 +24,12 @@ from sluicegate_infra.settings import SetupError
 from sluicegate_infra.tasks import running
 from sluicegate_infra.transport import BusUnavailable
 
+from ..background import repeat
 from ..broker import Broker
-from ..flow.turns import repeat
-from ..store import controls
+from ..store import controls, restore_notes
 from ..store.database import Store, StoreUnavailable
 from ..store.tables import ledger
 from ..store.unit import Unit
-from . import notes
 from .quarantine import quarantine, suspect
 
 _log = logging.getLogger("sluicegate.restore")
@@ -57,13 +56,14 @@ _NOTE_IF_LOST = f"""
     WITH lost AS (
         SELECT WHERE NOT EXISTS (SELECT FROM ledger WHERE subject = $1 AND at = $2)
         AND NOT EXISTS (
-            SELECT FROM deployment WHERE starts_with(name, '{notes.SEEN}') AND strpos(value, $3) > 0
+            SELECT FROM deployment
+            WHERE starts_with(name, '{restore_notes.SEEN}') AND strpos(value, $3) > 0
         )
         AND $2 > coalesce(
-            (SELECT value::float8 FROM deployment WHERE name = '{notes.COVERED}'), 0
+            (SELECT value::float8 FROM deployment WHERE name = '{restore_notes.COVERED}'), 0
         )
     ), noted AS (
-        INSERT INTO deployment SELECT '{notes.LOST}', '' FROM lost ON CONFLICT DO NOTHING
+        INSERT INTO deployment SELECT '{restore_notes.LOST}', '' FROM lost ON CONFLICT DO NOTHING
     )
     INSERT INTO pauses (account, tool, created_at)
     SELECT '{controls.ALL}', '{controls.RESTORED}', extract(epoch FROM now()) FROM lost
@@ -91,7 +91,7 @@ class Watch:
         self._newest: Mark | None = None
         self._left: Mark | None = None
         self._left_at = 0.0
-        self._name = notes.SEEN + secrets.token_hex(8)
+        self._name = restore_notes.SEEN + secrets.token_hex(8)
 
     async def inspect(self, connection: asyncpg.Connection) -> None:
         """A server that has lost commits has also lost its connections, so each new one looks."""
@@ -101,7 +101,7 @@ class Watch:
 
     async def _note_as_seen(self, broker: Broker, unit: Unit, newest: Sequence[Mark]) -> None:
         """Only rows that this very database holds, or was noted to hold."""
-        before, seen = await notes.get(unit, self._name) or "", set(newest)
+        before, seen = await restore_notes.get(unit, self._name) or "", set(newest)
         for mark in {self._left, self._newest, broker.store.last_move} - seen:
             if mark and (
                 json.dumps(mark) in before
@@ -109,8 +109,8 @@ class Watch:
             ):
                 seen.add(mark)
         if (now := json.dumps(sorted(seen))) != before:
-            await notes.drop(unit, self._name)
-            await notes.put(unit, self._name, now)
+            await restore_notes.drop(unit, self._name)
+            await restore_notes.put(unit, self._name, now)
             await unit.commit_lazily()
 
     async def _look(self, broker: Broker, bookmark: str = "") -> None:
@@ -118,7 +118,7 @@ class Watch:
             if mark := _mark_in(bookmark):
                 named = {"subject": mark[0], "at": mark[1], "mark": json.dumps(mark)}
                 await unit.execute(_NOTE_BY_NAME, named)
-            cause = await notes.sign_of_restore(unit)
+            cause = await restore_notes.sign_of_restore(unit)
             rows = await unit.rows(_NEWEST, {"latest": unit.now + _AHEAD_SECONDS})
             newest = [(row.subject, row.at) for row in rows]
             if not cause:
@@ -141,14 +141,14 @@ class Watch:
         if (mark := self._newest) is not None:
             await self._bus.set_bookmark(json.dumps(mark))
             async with broker.store.transaction() as unit:
-                await notes.put(unit, notes.BOOKMARKED)
+                await restore_notes.put(unit, restore_notes.BOOKMARKED)
         self._left, self._left_at = mark, time.monotonic()
 
     async def _begin(self, broker: Broker) -> None:
         async with broker.store.transaction() as unit:
-            await notes.settle_in(unit)
+            await restore_notes.settle_in(unit)
             # Before the bookmark is read, since a replica that starts beside us may be leaving it.
-            expected = await notes.get(unit, notes.BOOKMARKED) is not None
+            expected = await restore_notes.get(unit, restore_notes.BOOKMARKED) is not None
         bookmark = await self._bus.bookmark()
         await self._look(broker, bookmark)
         if expected and not bookmark:
@@ -157,7 +157,7 @@ class Watch:
         async with broker.store.transaction() as unit:
             if self._left:
                 # The bookmark needs no other broker's note now. One that runs writes its own again.
-                await notes.drop_all(unit, notes.SEEN)
+                await restore_notes.drop_all(unit, restore_notes.SEEN)
                 await self._note_as_seen(broker, unit, [])
             if (await controls.pauses_of(unit, ())).restored:
                 _log.warning("side effects are paused: run `sluicegate restore status`")

@@ -7,16 +7,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..broker import Broker
-from ..config import Config
+from ..config.folder import Config
 from ..connectors.mail import MailConnector
 from ..core.workflow import Tool
-from ..flow import actions as lifecycle
-from ..flow import retries
-from ..flow.damage import BAD_DATA
-from ..store import controls, work
+from ..pipeline import actions as lifecycle
+from ..pipeline import retries
+from ..store import controls, pipeline_queries, restore_notes
+from ..store.damage import BAD_DATA
 from ..store.tables import actions, checkpoints, ledger, pauses, sign_ins, steps
 from ..store.unit import Row, Stage, Unit
-from . import notes
 
 _log = logging.getLogger("sluicegate.restore")
 CODE = "restored"
@@ -29,7 +28,9 @@ _UNFINISHED = (
     .where(actions.c.due_at.is_not(None))
     .where(actions.c.state.in_(_UNFINISHED_STATES))
 )
-_TASK_STEPS = sa.select(steps.c.id).where(steps.c.stage.in_(_TASK_STAGES)).limit(work.BATCH)
+_TASK_STEPS = (
+    sa.select(steps.c.id).where(steps.c.stage.in_(_TASK_STAGES)).limit(pipeline_queries.BATCH)
+)
 _ACTION = "The database was restored. It may have been sent since the backup."
 _TASK = "The database was restored. It may have finished and acted since the backup."
 
@@ -88,22 +89,26 @@ async def suspect(broker: Broker) -> None:
     async with broker.store.alone(controls.ALL) as unit:
         await _hold(unit)
         ids = [each.id for each in await unit.rows(_UNFINISHED.order_by(actions.c.id))]
-        for at in range(0, len(ids), work.BATCH):
-            for row in (await work.lock_actions(unit, ids[at : at + work.BATCH])).values():
+        for at in range(0, len(ids), pipeline_queries.BATCH):
+            for row in (
+                await pipeline_queries.lock_actions(unit, ids[at : at + pipeline_queries.BATCH])
+            ).values():
                 if row.lookup or row.state not in _UNFINISHED_STATES:
                     continue
                 unit.update(actions, row.id, **_as_if_sent(broker.config, unit, row))
                 # An attempt that is under way may leave a real doubt, which must never be lifted.
                 if row.doubted_at is None and row.state != "executing":
-                    await notes.put(unit, notes.SUSPECT + row.id)
+                    await restore_notes.put(unit, restore_notes.SUSPECT + row.id)
             await unit.flush()
 
 
 async def clear_suspects(unit: Unit, sentence: str, actor: Callable[[str], str]) -> None:
     """There was no restore, and the pause has let none of them be sent. `actor` is by account."""
-    ids = await notes.drop_all(unit, notes.SUSPECT)
-    for at in range(0, len(ids), work.BATCH):
-        for row in (await work.lock_actions(unit, ids[at : at + work.BATCH])).values():
+    ids = await restore_notes.drop_all(unit, restore_notes.SUSPECT)
+    for at in range(0, len(ids), pipeline_queries.BATCH):
+        for row in (
+            await pipeline_queries.lock_actions(unit, ids[at : at + pipeline_queries.BATCH])
+        ).values():
             if row.state == "done":
                 continue
             message_id = row.message_id if row.attempts else None
@@ -113,13 +118,13 @@ async def clear_suspects(unit: Unit, sentence: str, actor: Callable[[str], str])
         await unit.flush()
 
 
-async def quarantine(broker: Broker, cause: notes.Cause) -> None:
+async def quarantine(broker: Broker, cause: restore_notes.Cause) -> None:
     """All of it or none. Of replicas that saw the same sign, one does it."""
     async with broker.store.alone(controls.ALL) as unit:
-        if cause != "declared" and await notes.sign_of_restore(unit) is None:
+        if cause != "declared" and await restore_notes.sign_of_restore(unit) is None:
             return
         await _hold(unit)
-        await notes.begin(unit, cause)
+        await restore_notes.begin(unit, cause)
         for account in await accounts(unit):
             sealed = sa.select(sa.func.max(checkpoints.c.sequence)).filter_by(account=account)
             after = (await unit.execute(sealed)).scalar() or 0
@@ -129,17 +134,19 @@ async def quarantine(broker: Broker, cause: notes.Cause) -> None:
         await unit.execute(sign_ins.delete().filter_by(kind="session"))
         # A task that ran again would make new actions, under keys that no endpoint has seen.
         while found := await unit.rows(_TASK_STEPS):
-            locked = await work.lock_steps(unit, _TASK_STAGES, (step.id for step in found))
+            locked = await pipeline_queries.lock_steps(
+                unit, _TASK_STAGES, (step.id for step in found)
+            )
             for step in locked.values():
                 await retries.give_up(unit, step, CODE, _TASK)
             await unit.flush()
-        while found := await unit.rows(_UNFINISHED.limit(work.BATCH)):
+        while found := await unit.rows(_UNFINISHED.limit(pipeline_queries.BATCH)):
             ids = [each.id for each in found]
             # Executors pass over an order that they have seen, so it would keep its place for long.
             await unit.execute(
                 steps.delete().where(steps.c.stage == "order", steps.c.subject.in_(ids))
             )
-            for row in (await work.lock_actions(unit, ids)).values():
+            for row in (await pipeline_queries.lock_actions(unit, ids)).values():
                 if row.state in _UNFINISHED_STATES:
                     _doubt(broker.config, unit, row)
             await unit.flush()

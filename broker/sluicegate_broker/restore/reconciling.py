@@ -15,13 +15,12 @@ from ..core.approval import Void
 from ..core.base import Refusal, Value, quoted
 from ..core.record_ids import composed, same_as
 from ..core.records import case_matters
-from ..flow import actions as lifecycle
-from ..flow import idempotency, outcomes
 from ..ledger import chain, soundness
-from ..store import controls, reads, record_ids, work
+from ..pipeline import actions as lifecycle
+from ..pipeline import idempotency, outcomes
+from ..store import controls, pipeline_queries, reads, record_ids, restore_notes
 from ..store.tables import actions, checkpoints, pauses, steps, tasks
 from ..store.unit import Row, Unit
-from . import notes
 from .quarantine import CODE, accounts, clear_suspects
 
 Waiting = Literal["send", "cancel"]
@@ -83,7 +82,7 @@ def _doubts(rows: Sequence[Row]) -> list[Doubt]:
 
 
 def _told(account: str, tool: str) -> str:
-    return notes.TOLD + json.dumps([account, tool])
+    return restore_notes.TOLD + json.dumps([account, tool])
 
 
 async def signed_with_another_key(unit: Unit, ledger_key: bytes) -> bool:
@@ -122,7 +121,7 @@ class Reconciling:
         if not (await controls.pauses_of(unit, ())).restored:
             return Status(state="running")
         waiting = _doubts(await unit.rows(_WAITING))
-        if (cause := await notes.get(unit, notes.RESTORE)) is None:
+        if (cause := await restore_notes.get(unit, restore_notes.RESTORE)) is None:
             return Status(state="suspected", cause="no_bookmark", waiting=waiting)
         stopped = sa.select(tasks.c.id, tasks.c.account, tasks.c.record).where(
             tasks.c.state == "failed", tasks.c.error.startswith(json.dumps({"code": CODE})[:-1])
@@ -139,12 +138,12 @@ class Reconciling:
             untold=[
                 OncePerRecord(account=account, tool=tool)
                 for account, tool in sorted(await self._once_per_record())
-                if await notes.get(unit, _told(account, tool)) is None
+                if await restore_notes.get(unit, _told(account, tool)) is None
             ],
         )
 
     async def _require_restored(self) -> None:
-        if await notes.get(self.unit, notes.RESTORE) is None:
+        if await restore_notes.get(self.unit, restore_notes.RESTORE) is None:
             detail = "No restore is being reconciled. If there was one, run `restore mark` first."
             raise _refusal("not_restored", detail)
 
@@ -154,7 +153,7 @@ class Reconciling:
         await self._require_restored()
         sentence = f"Settled as {'done' if done else 'not sent'} by {self.by}, after a restore."
         for id_ in sorted(set(ids)):
-            if (row := (await work.lock_actions(unit, [id_])).get(id_)) is None:
+            if (row := (await pipeline_queries.lock_actions(unit, [id_])).get(id_)) is None:
                 raise _refusal("not_found", f"There is no action {quoted(id_)}.")
             if row.state != "unknown":
                 raise _refusal("not_unknown", f"The action {id_} is {row.state}, not unknown.")
@@ -188,7 +187,7 @@ class Reconciling:
     async def none_sent(self, tool: str, account: str | None) -> None:
         await self._require_restored()
         for of in await self._kinds(tool, account):
-            if await notes.put(self.unit, _told(of, tool)):
+            if await restore_notes.put(self.unit, _told(of, tool)):
                 self.unit.record(of, "restore.told", "database", self._actor(of), tool=tool)
 
     async def sent(
@@ -212,14 +211,14 @@ class Reconciling:
             stored_keys |= dict.fromkeys(keys, bool(alike))
         for key, stored in stored_keys.items():
             name = controls.SENT + idempotency.first_key(broker, account, key, tool)
-            if await (notes.drop(unit, name) if undo else notes.put(unit, name)):
+            if await (restore_notes.drop(unit, name) if undo else restore_notes.put(unit, name)):
                 event = "restore.unsent" if undo else "restore.sent"
                 subject = broker.pseudonym(account, key)
                 unit.record(account, event, subject, self._actor(account), tool=tool)
             if not stored:
                 strangers.append(key)
         if not undo:
-            await notes.put(unit, _told(account, tool))
+            await restore_notes.put(unit, _told(account, tool))
         return strangers
 
     async def resume(
@@ -234,7 +233,7 @@ class Reconciling:
         sentence = f"It was not sent: it was stopped during a pause, which {self.by} has ended."
         await clear_suspects(unit, sentence, self._actor)
         for each in status.waiting:
-            row = (await work.lock_actions(unit, [each.id]))[each.id]
+            row = (await pipeline_queries.lock_actions(unit, [each.id]))[each.id]
             if row.state != "authorized":
                 continue
             if waiting == "cancel":
@@ -243,9 +242,9 @@ class Reconciling:
             elif not await unit.rows(sa.select(steps.c.id).filter_by(subject=row.id)):
                 lifecycle.order(unit, row, row.traceparent)
         await unit.execute(pauses.delete().filter_by(tool=controls.RESTORED))
-        await notes.drop(unit, notes.RESTORE)
+        await restore_notes.drop(unit, restore_notes.RESTORE)
         # Or a broker that starts before the next bookmark is left would suspect it again.
-        await notes.drop(unit, notes.BOOKMARKED)
+        await restore_notes.drop(unit, restore_notes.BOOKMARKED)
         for account in await accounts(unit):
             unit.record(
                 account,

@@ -26,7 +26,7 @@ from sluicegate_infra import metrics
 from sluicegate_infra.settings import SetupError
 from sluicegate_infra.tasks import running
 
-from . import postgres, schema, sqlite_driver, tally, vectors
+from . import commit_metrics, postgres, schema, sqlite_driver, vectors
 from .open_tasks import OpenTasks
 from .postgres import Postgres
 from .signals import Signals
@@ -150,7 +150,7 @@ class Store:
         self.signals.send(unit.stages | freed | unit.changed)
         if metrics.exported():
             try:
-                tally.count(unit)
+                commit_metrics.count(unit)
             except Exception:
                 # The caller would take it for a failed commit, and do the work again.
                 _log.exception("a transaction could not be counted")

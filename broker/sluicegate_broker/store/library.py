@@ -5,9 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from .pipeline_queries import BATCH
 from .tables import documents, passages, steps
 from .unit import Row, Unit
-from .work import BATCH
 
 d, p = documents.c, passages.c
 _IDS: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)

@@ -9,7 +9,8 @@ from functools import partial
 
 import aiohttp
 
-from sluicegate_broker import config, service
+from sluicegate_broker import wiring
+from sluicegate_broker.config import folder as config
 from sluicegate_broker.connectors import build
 from sluicegate_broker.connectors.http import HttpConnector
 from sluicegate_broker.connectors.oauth import AccessTokens
@@ -20,9 +21,9 @@ from .findings import Probe, Report
 
 
 def check_configuration(report: Report) -> None:
-    settings = from_environment(service.ProductionSettings)
+    settings = from_environment(wiring.ProductionSettings)
     try:
-        loaded = service.production_config(settings)
+        loaded = wiring.production_config(settings)
     except config.Invalid as invalid:
         for fault in invalid.faults:
             report.fault(str(fault), "Mend that, since no broker starts with it.")
@@ -30,9 +31,9 @@ def check_configuration(report: Report) -> None:
         report.ok(f"It loads, with {len(loaded.workflows)} workflow(s) and every secret.")
 
 
-async def _probe_issuer(report: Report, settings: service.ProductionSettings) -> None:
+async def _probe_issuer(report: Report, settings: wiring.ProductionSettings) -> None:
     try:
-        authenticator = await service.authenticator_for(settings)
+        authenticator = await wiring.authenticator_for(settings)
     except SetupError as error:
         fix = (
             "It must equal the tokens' `iss` exactly. A private CA goes in SLUICEGATE_OIDC_CA_FILE."
@@ -56,7 +57,7 @@ async def _probe_issuer(report: Report, settings: service.ProductionSettings) ->
 
 
 def check_issuer(report: Report) -> Probe:
-    return partial(_probe_issuer, report, from_environment(service.ProductionSettings))
+    return partial(_probe_issuer, report, from_environment(wiring.ProductionSettings))
 
 
 async def _fetch_token(report: Report, name: str, tokens: AccessTokens, secret: str) -> None:
@@ -70,7 +71,7 @@ async def _fetch_token(report: Report, name: str, tokens: AccessTokens, secret: 
 
 
 def check_tokens(report: Report) -> Probe:
-    folder = from_environment(service.ProductionSettings).config
+    folder = from_environment(wiring.ProductionSettings).config
     fetches = []
     for name, spec in config.Files(folder).main.connectors.items():
         # The check of the configuration has named a connector that cannot be built.

@@ -6,13 +6,11 @@ from functools import partial
 import asyncpg
 import sqlalchemy as sa
 
-from sluicegate_broker.flow import damage
 from sluicegate_broker.ledger import offline
-from sluicegate_broker.restore import notes
 from sluicegate_broker.restore.reconciling import signed_with_another_key
-from sluicegate_broker.service import ProductionSettings
-from sluicegate_broker.store import controls, schema, tables, vectors
+from sluicegate_broker.store import controls, damage, restore_notes, schema, tables, vectors
 from sluicegate_broker.store.unit import Unit
+from sluicegate_broker.wiring import ProductionSettings
 from sluicegate_infra.settings import from_environment
 
 from .clocks import check_clock
@@ -130,7 +128,7 @@ async def _check_role(
 
 async def _check_state(report: Report, unit: Unit, ledger_key: bytes) -> None:
     paused = await unit.rows(tables.pauses.select())
-    if controls.Pauses(paused).restored or await notes.sign_of_restore(unit):
+    if controls.Pauses(paused).restored or await restore_notes.sign_of_restore(unit):
         detail = "It was restored, or may have been. Side effects wait until it is reconciled."
         report.fault(detail, "Run `sluicegate restore status`.")
     elif paused:

@@ -16,7 +16,7 @@ from urllib.parse import quote
 import aiohttp
 import aiosmtplib
 
-from sluicegate_broker.config import Files
+from sluicegate_broker.config.folder import Files
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.connectors.templates import parse
 from sluicegate_broker.core.workflow import Bound, Tool

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from sluicegate_broker.config import Files, Invalid
-from sluicegate_broker.config_file import ConfigFile, Fault
+from sluicegate_broker.config.file import ConfigFile, Fault
+from sluicegate_broker.config.folder import Files, Invalid
 from sluicegate_broker.core.base import Refusal
 from sluicegate_broker.core.records import revise
 from sluicegate_broker.core.workflow import Tool

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from sluicegate_broker.config import Files, Invalid
-from sluicegate_broker.core.bare_addresses import refanged
-from sluicegate_broker.core.links import urls_in
+from sluicegate_broker.config.folder import Files, Invalid
 from sluicegate_broker.core.workflow import Choice, Evidence, Prose, Tool
-from sluicegate_broker.recognize import Private
+from sluicegate_broker.text.bare_addresses import refanged
+from sluicegate_broker.text.links import urls_in
+from sluicegate_broker.text.recognize import Private
 from sluicegate_contracts import Passage
 from sluicegate_infra.worker import StepError
 from sluicegate_parser.detectors import suspicions_of

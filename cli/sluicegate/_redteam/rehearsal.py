@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from sluicegate_broker import config
+from sluicegate_broker.config import folder as config
+from sluicegate_broker.config.retention import Retention
 from sluicegate_broker.connectors import ConnectorSpec, Sinks, build
 from sluicegate_broker.connectors.http import HttpSpec
 from sluicegate_broker.connectors.mail import SmtpSpec
 from sluicegate_broker.core.access import Session
 from sluicegate_broker.core.policy import Case, Policy, Question, Ruling
-from sluicegate_broker.erasure.settings import Retention
 
 _EVERY_ACCOUNT = frozenset({"*"})
 

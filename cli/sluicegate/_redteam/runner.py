@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from sluicegate_broker.config import Files
+from sluicegate_broker.config.folder import Files
 from sluicegate_models.choose import open_model
 
 from .._api import Json

@@ -1,0 +1,169 @@
+"""GET, POST and DELETE /v1/documents/{id}/recall, and GET its /actions"""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from fastapi import APIRouter
+
+from ..audit.reach import RAN, Reach
+from ..core.approval import ActionState
+from ..core.base import Refusal, Value
+from ..entry.http.bodies import validated
+from ..erasure.lineage import slices
+from ..pipeline import recall
+from ..store import reads
+from ..store.unit import Row, Unit
+from .caller import Authenticated, Call, Paging, checked_id
+from .views import Page, moment
+
+router = APIRouter()
+_OVERSEERS = ("admin", "auditor")
+
+
+class ExposedQuery(Paging):
+    state: ActionState | None = None
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return (self.state,) if self.state else RAN
+
+
+async def known_to(call: Call, unit: Unit, ids: Sequence[str]) -> Collection[str]:
+    """An admin or auditor has every id from the ledger. A curator gets those that they may open."""
+    if not call.session.roles.isdisjoint(_OVERSEERS):
+        return set(ids)
+    return {id_ for some in slices(ids) for id_ in await reads.titles(unit, call.session, some)}
+
+
+class RecallView(Value):
+    """What a recall takes, and what all of that has touched.
+
+    `documents` are the document and its identical copies, `repeats` the other results of the same
+    lookup, and `made` the sent mails and lookup results that came of any of them. `unlisted` counts
+    those that are closed to a curator, and `in_use` all that are not recalled. `actions` counts by
+    state.
+    """
+
+    id: str
+    recalled_at: datetime | None
+    documents: list[str]
+    repeats: list[str]
+    made: list[str]
+    unlisted: int
+    in_use: int
+    tasks: int
+    running: int
+    actions: dict[str, int]
+
+    @classmethod
+    async def of(cls, call: Call, unit: Unit, reach: Reach) -> "RecallView":
+        at = reach.document.recalled_at
+        known = await known_to(call, unit, [each.id for each in reach.taken])
+        return cls(
+            id=reach.document.id,
+            recalled_at=moment(at) if at else None,
+            documents=[each.id for each in reach.copies if each.id in known],
+            repeats=[each.id for each in reach.repeats if each.id in known],
+            made=[each.id for each in reach.made if each.id in known],
+            unlisted=len(reach.taken) - len(known),
+            in_use=len(reach.in_use),
+            tasks=await reach.task_count(unit),
+            running=len(await reach.running(unit)),
+            actions=await reach.action_counts(unit),
+        )
+
+
+class Recalled(RecallView):
+    """With how many documents this request took, tasks it stopped, and actions it froze."""
+
+    taken: int
+    stopped: int
+    frozen: int
+
+
+class ExposedAction(Value):
+    """`filed` is the document that it left behind: its sent mail, or a lookup's result."""
+
+    id: str
+    task: str
+    name: str
+    lookup: bool
+    state: ActionState
+    message_id: str | None
+    filed: str | None
+    created_at: datetime
+
+    @classmethod
+    def of(cls, row: Row, known: Collection[str]) -> "ExposedAction":
+        return cls(
+            id=row.id,
+            task=row.task_id,
+            name=row.tool,
+            lookup=row.lookup,
+            state=row.state,
+            message_id=row.message_id,
+            filed=row.result_id if row.result_id in known else None,
+            created_at=moment(row.created_at),
+        )
+
+
+async def reach_for(call: Call, unit: Unit, id_: str, *any_document: str) -> Reach:
+    """For those roles, and for a curator who may open the document."""
+    call.session.require(*any_document, "curator")
+    if call.session.roles.isdisjoint(any_document):
+        await reads.document(unit, call.session, checked_id(id_, "document"))
+    return await Reach.of(call.broker, unit, call.session.account, checked_id(id_, "document"))
+
+
+@router.get("/v1/documents/{id_}/recall")
+async def preview(call: Authenticated, id_: str) -> RecallView:
+    async with call.transaction() as unit:
+        return await RecallView.of(call, unit, await reach_for(call, unit, id_, *_OVERSEERS))
+
+
+@router.get("/v1/documents/{id_}/recall/actions")
+async def list_exposed(call: Authenticated, id_: str) -> Page[ExposedAction]:
+    query = validated(ExposedQuery, dict(call.request.query_params))
+    async with call.transaction() as unit:
+        reach = await reach_for(call, unit, id_, *_OVERSEERS)
+        rows = await reach.actions(unit, query.states, query.before, query.limit)
+        known = await known_to(call, unit, [row.result_id for row in rows if row.result_id])
+    return Page(
+        items=[ExposedAction.of(row, known) for row in rows],
+        next=rows[-1].id if len(rows) == query.limit else None,
+    )
+
+
+async def carry_out(call: Call, id_: str) -> tuple[int, int, int]:
+    """Gives how many documents it took, how many tasks it stopped, and actions it froze."""
+    # First as any request, so that one that is refused holds nobody up.
+    async with call.transaction() as unit:
+        if (await reach_for(call, unit, id_, "admin")).document.erased_at:
+            raise Refusal("conflict", "erased", "The document has been erased.")
+    async with call.alone() as unit:
+        reach = await Reach.of(call.broker, unit, call.session.account, id_)
+        stopped, frozen = await recall.recall(unit, reach, call.actor)
+    await recall.mark_the_rest(call.broker.store, reach)
+    return len(reach.in_use), stopped, frozen
+
+
+@router.post("/v1/documents/{id_}/recall")
+async def recall_document(call: Authenticated, id_: str) -> Recalled:
+    """Repeating it changes nothing, so it has no use for an Idempotency-Key."""
+    taken, stopped, frozen = await carry_out(call, id_)
+    return Recalled(**dict(await preview(call, id_)), taken=taken, stopped=stopped, frozen=frozen)
+
+
+async def lift(call: Call, id_: str) -> None:
+    call.session.require("admin")
+    async with call.transaction() as unit:
+        await reach_for(call, unit, id_, "admin")
+    async with call.alone() as unit:
+        reach = await Reach.of(call.broker, unit, call.session.account, id_)
+        await recall.lift(call.broker, unit, reach, call.actor)
+
+
+@router.delete("/v1/documents/{id_}/recall")
+async def lift_recall(call: Authenticated, id_: str) -> RecallView:
+    await lift(call, id_)
+    return await preview(call, id_)

@@ -1,0 +1,211 @@
+"""Pushes of records, one at a time or in a batch. A single push is a batch of one."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from fastapi import APIRouter
+from pydantic import Field
+
+from ..core.approval import RECORD_CHANGED
+from ..core.base import Refusal, Value
+from ..core.record_ids import composed, folded
+from ..core.records import Record, revise
+from ..entry.http.bodies import json_object, validated
+from ..erasure.erased_ids import erased_records, record_digest, tombstone_keys
+from ..pipeline import actions
+from ..store import customers, history, pipeline_queries, reads, tables
+from ..store.record_ids import in_use, locked, looking_like
+from ..store.tables import record_readers, records
+from ..store.unit import Unit
+from .caller import Authenticated, Caller
+from .record_ids import record_among, record_key, record_kind
+from .views import Cause, RecordView
+
+router = APIRouter()
+MAX_BATCH = 500
+_OWNER: sa.BindParameter[str] = sa.bindparam("owner")
+_UPDATE = records.update().where(records.c.account == _OWNER, records.c.key == sa.bindparam("of"))
+_DROP_READERS = record_readers.delete().where(
+    record_readers.c.account == _OWNER, record_readers.c.key == sa.bindparam("of")
+)
+
+
+class Push(Value):
+    """`fields` is the body of a single push."""
+
+    id: str
+    fields: dict[str, Any]
+
+
+class Batch(Value):
+    items: Annotated[list[Push], Field(max_length=MAX_BATCH)]
+
+
+class Pushed(Value):
+    """A stored record has its `version`, and a refused one its `error`."""
+
+    id: str
+    version: int | None = None
+    error: Cause | None = None
+
+
+class PushedBatch(Value):
+    items: list[Pushed]
+
+
+class FieldView(Value):
+    name: str
+    type: str
+    required: bool
+
+
+class FieldList(Value):
+    items: list[FieldView]
+
+
+async def _store(unit: Unit, account: str, changed: Mapping[str, Record], old: set[str]) -> None:
+    """`old` are the keys that are stored already."""
+    inserts, updates = [], []
+    for key, record in changed.items():
+        row = {"version": record.version, "record": record.model_dump_json(), "stored_at": unit.now}
+        if key in old:
+            updates.append(row | {"owner": account, "of": key})
+        else:
+            inserts.append(row | {"account": account, "key": key, "folded": folded(key)})
+        for reader in record.readers:
+            unit.insert(record_readers, account=account, key=key, reader=reader)
+    if inserts:
+        await unit.execute(records.insert(), inserts)
+    if revised := [key for key in changed if key in old]:
+        await unit.execute(_UPDATE, updates)
+        await unit.execute(_DROP_READERS, [{"owner": account, "of": key} for key in revised])
+        for pending in await pipeline_queries.lock_pending_on(unit, account, revised):
+            actions.void(unit, pending, RECORD_CHANGED)
+
+
+async def _inherit_budgets(unit: Unit, account: str, erased: Sequence[Record], key: str) -> None:
+    """What was sent or decided before a record was erased still counts, or it could be paid."""
+    a = tables.actions.c
+    on_them = tables.tasks.c.home.in_([f"record:{each.key}" for each in erased])
+    earlier = sa.select(tables.tasks.c.id).filter_by(account=account).where(on_them)
+    asked = tables.actions.update().filter_by(account=account).where(a.task_id.in_(earlier))
+    await unit.execute(asked.where(sa.or_(a.attempts > 0, history.DECIDED)).values(record=key))
+
+
+async def _look_up(
+    call: Caller, unit: Unit, typed: Sequence[str]
+) -> tuple[dict[str, dict[str, Record]], set[str]]:
+    """The stored records that look like these, locked, and which of these may have been erased."""
+    account, folds = call.session.account, {folded(key) for key in typed}
+    # Pushes that would create one record, however they spell it, take turns. A batch takes its
+    # turn for all ids at once, since PostgreSQL has no room for a lock on each.
+    await unit.lock(f"records {account}", shared=len(folds) == 1)
+    if len(folds) == 1:
+        await unit.lock(f"record {account} {min(folds)}")
+    digests = {key: record_digest(call.broker, account, key) for key in typed}
+    tombstones = {key: tombstone_keys(call.broker, account, key) for key in typed}
+    used = await in_use(
+        unit, account, [*folds, *digests.values()], set(typed).union(*tombstones.values())
+    )
+    seen = {*used, *used.values()}
+    return (
+        await locked(unit, account, [k for k, fold in used.items() if fold in folds or k in typed]),
+        {key for key in typed if digests[key] in seen or not seen.isdisjoint(tombstones[key])},
+    )
+
+
+async def push_each(
+    call: Caller, unit: Unit, kind: str, pushes: Sequence[tuple[str, dict[str, Any]]]
+) -> list[Record | Refusal]:
+    """Check and store records in their order. Gives each as it then stands, or its refusal."""
+    call.session.require("system")
+    account, spec = call.session.account, record_kind(call, kind)
+    outcomes: dict[int, Record | Refusal] = {}
+    keys: dict[int, str] = {}
+    for at, (id_, _) in enumerate(pushes):
+        try:
+            keys[at] = record_key(call, kind, id_)
+        except Refusal as refusal:
+            outcomes[at] = refusal
+    stored, maybe_erased = await _look_up(call, unit, list(keys.values()))
+    old = {key for group in stored.values() for key in group}
+    changed: dict[str, Record] = {}
+
+    async def push_one(typed: str, id_: str, body: dict[str, Any]) -> Record:
+        """It writes nothing until every check has passed."""
+        group = stored[folded(typed)]
+        alike = looking_like(typed, spec.case_sensitive_ids, group.values())
+        current = record_among(call, typed, alike)
+        was_erased = current is None and typed in maybe_erased
+        erased = await erased_records(call.broker, unit, account, typed) if was_erased else []
+        record = revise(kind, spec, current.id if current else composed(id_), body, current, erased)
+        if record is current:
+            return record
+        if reads.ADMINS in record.readers:
+            detail = "_readers: needed, since this record's only readers were erased with it"
+            raise Refusal("invalid", "invalid_request", detail)
+        if erased:
+            await _inherit_budgets(unit, account, erased, record.key)
+        if current:
+            before, after = spec.customer_of(current), spec.customer_of(record)
+            await customers.hand_over(unit, account, record.key, before, after)
+        name = call.broker.pseudonym(account, record.key)
+        unit.record(account, "record.stored", name, call.actor, version=record.version)
+        changed[record.key] = group[record.key] = record
+        return record
+
+    for at, typed in keys.items():
+        try:
+            outcomes[at] = await push_one(typed, *pushes[at])
+        except Refusal as refusal:
+            outcomes[at] = refusal
+    await _store(unit, account, changed, old)
+    return [outcomes[at] for at in range(len(pushes))]
+
+
+async def push(call: Caller, unit: Unit, kind: str, id_: str, body: dict[str, Any]) -> Record:
+    """Check and store a record, and give it as it now stands."""
+    (outcome,) = await push_each(call, unit, kind, [(id_, body)])
+    if isinstance(outcome, Refusal):
+        raise outcome
+    return outcome
+
+
+@router.get("/v1/record-kinds/{kind}/fields")
+async def list_record_fields(call: Authenticated, kind: str) -> FieldList:
+    call.session.require("system")
+    fields = record_kind(call, kind).fields.items()
+    # It reads nothing, but refuses a revoked user.
+    async with call.transaction():
+        items = [FieldView(name=name, type=f.type, required=f.required) for name, f in fields]
+    return FieldList(items=items)
+
+
+@router.post("/v1/records/{kind}")
+async def put_records(call: Authenticated, kind: str) -> PushedBatch:
+    # Before the body is read.
+    call.session.require("system")
+    record_kind(call, kind)
+    items = validated(Batch, await json_object(call.request)).items
+    async with call.transaction() as unit:
+        outcomes = await push_each(call, unit, kind, [(each.id, each.fields) for each in items])
+    return PushedBatch(
+        items=[
+            Pushed(id=each.id, version=each.version)
+            if isinstance(each, Record)
+            else Pushed(id=item.id, error=Cause(code=each.code, detail=each.detail))
+            for item, each in zip(items, outcomes, strict=True)
+        ]
+    )
+
+
+@router.put("/v1/records/{kind}/{id_:path}")
+async def put_record(call: Authenticated, kind: str, id_: str) -> RecordView:
+    # Before the body is read.
+    call.session.require("system")
+    record_key(call, kind, id_)
+    body = await json_object(call.request)
+    async with call.transaction() as unit:
+        record = await push(call, unit, kind, id_, body)
+    return RecordView(kind=kind, id=record.id, version=record.version)

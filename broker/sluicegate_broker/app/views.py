@@ -1,0 +1,355 @@
+"""What the API returns."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from typing import Generic, Literal, TypeVar, get_args
+
+from sluicegate_contracts import Suspicion, Thread
+
+from ..core.approval import EXPIRED, ActionState
+from ..core.arguments import Provenance
+from ..core.base import Value
+from ..core.exposure import Exposure
+from ..core.grant import thawed
+from ..pipeline import idempotency
+from ..pipeline.actions import load
+from ..pipeline.screening import MARKS, Findings
+from ..pipeline.task_settings import Settings
+from ..store.reads import Since
+from ..store.unit import Row
+from ..text.filter import Removal
+from ..text.marks import Mark
+from ..text.restoring import Withheld
+from . import warnings
+from .warnings import ReviewWarning
+
+T = TypeVar("T")
+TaskState = Literal["running", "completed", "blocked", "failed"]
+_NOT_QUOTED = "[withheld: this document is never reproduced]"
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(round(seconds, 3), UTC)
+
+
+class Cause(Value):
+    code: str
+    detail: str
+
+
+class RecordView(Value):
+    kind: str
+    id: str
+    version: int
+
+
+class DocumentView(Value):
+    id: str
+    state: Literal["parsing", "ready", "failed"]
+    name: str
+    sha256: str
+    record: str | None
+    origin: str
+    audience: str
+    message: bool
+    never_reproduce: bool
+    external_id: str | None
+    current: bool
+    recalled: bool
+    erased: bool
+    licence: str | None
+    permitted_use: str | None
+    delete_by: date | None
+    hidden: dict[str, int]
+    suspicions: list[Suspicion]
+    warnings: list[str]
+    error: Cause | None
+
+    @classmethod
+    def of(cls, row: Row) -> "DocumentView":
+        return cls(
+            id=row.id,
+            state=row.state,
+            name=row.name,
+            sha256=row.sha256 if row.erased_at is None else "",
+            record=row.record,
+            origin=row.origin,
+            audience=row.audience,
+            message=row.from_customer,
+            never_reproduce=row.never_reproduce,
+            external_id=row.external_id,
+            current=row.retired_at is None,
+            recalled=row.recalled_at is not None,
+            erased=row.erased_at is not None,
+            licence=row.licence,
+            permitted_use=row.permitted_use,
+            delete_by=None if row.delete_by is None else moment(row.delete_by).date(),
+            hidden=json.loads(row.hidden),
+            suspicions=json.loads(row.suspicions),
+            warnings=json.loads(row.warnings),
+            error=Cause.model_validate_json(row.error) if row.error else None,
+        )
+
+
+class PassageView(Value):
+    text: str
+    location: str
+    hidden: str | None
+
+
+class PassagePage(Value):
+    """In reading order. Pass `next` as `?start=` for the following page."""
+
+    items: list[PassageView]
+    next: int | None
+
+
+class ShownDocument(Value):
+    """A document that the models saw, whether or not it was quoted."""
+
+    id: str
+    name: str
+    origin: str
+    audience: str
+    quoted: bool
+    current: bool
+    hidden: dict[str, int]
+    suspected: tuple[str, ...]
+
+
+def _shown(exposure: Exposure, since: Since) -> list[ShownDocument]:
+    quoted = {fact.document_id for fact in exposure.facts}
+    return [
+        ShownDocument(
+            id=each.id,
+            name=each.name,
+            origin=each.labels.origin,
+            audience=each.labels.audience,
+            quoted=each.id in quoted,
+            current=each.id not in since.retired,
+            hidden=each.hidden,
+            suspected=each.suspected,
+        )
+        for each in exposure.documents
+    ]
+
+
+Flag = Literal[
+    "stale",
+    "outdated_source",
+    "hidden_text",
+    "suspected_injection",
+    "conflicting_value",
+    "unsupported_value",
+]
+_FLAGS: tuple[Flag, ...] = get_args(Flag)
+
+
+class Source(Value):
+    """A fact that the drafter was given. The text cites the n-th as [n]."""
+
+    document: str
+    document_id: str
+    origin: str
+    location: str
+    quote: str
+
+
+class ActionView(Value):
+    id: str
+    task: str
+    record: str | None
+    name: str
+    arguments: dict[str, str | tuple[str, ...]]
+    state: ActionState
+    erased: bool
+    reasons: tuple[str, ...]
+    explanation: str
+    digest: str
+    provenance: dict[str, Provenance]
+    marks: dict[str, tuple[Mark, ...]]
+    removed: dict[str, tuple[Removal, ...]]
+    withheld: dict[str, tuple[Withheld, ...]]
+    documents: list[ShownDocument]
+    warnings: list[ReviewWarning]
+    flags: list[Flag]
+    thread: Thread | None
+    traced_to: tuple[str, ...]
+    cause: Cause | None
+    lookup: bool
+    version: int
+    replaces: str | None
+    replaced_by: str | None
+    editors: list[str]
+    approvers: list[str]
+    approvals_needed: int
+    paused: bool
+    attempts: int
+    idempotency_key: str | None
+    message_id: str | None
+    sent_between: tuple[datetime, datetime] | None
+    reference: str | None
+    created_at: datetime
+    expires_at: datetime
+
+    @classmethod
+    def of(cls, row: Row, task: Row, now: float, since: Since) -> "ActionView":
+        """`task` is the action's task, or the action's own row when that was joined to it."""
+        action = load(row, task)
+        decision = action.decision
+        state, cause = row.state, Cause.model_validate_json(row.cause) if row.cause else None
+        if state == "in_review" and now >= row.expires_at:
+            state, cause = "expired", Cause(code=EXPIRED.code, detail=EXPIRED.sentence)
+        shown = _shown(action.exposure, since)
+        marks = MARKS.validate_json(row.marks)
+        held = decision.verdict == "review"
+        pending, found = state in ("in_review", "authorized"), []
+        if pending and not row.lookup and task.erased_at is None:
+            found = warnings.of_action(action, marks, warnings.Surroundings.of(row, task, since))
+        return cls(
+            id=row.id,
+            task=row.task_id,
+            record=task.record,
+            name=decision.name,
+            arguments=decision.arguments,
+            state=state,
+            erased=task.erased_at is not None,
+            reasons=decision.reasons,
+            explanation=decision.explanation,
+            digest=row.digest,
+            provenance=decision.provenance,
+            marks=marks,
+            removed=decision.removed,
+            withheld=decision.withheld,
+            documents=shown,
+            warnings=found,
+            flags=[flag for flag in _FLAGS if any(each.code == flag for each in found)],
+            thread=action.thread,
+            traced_to=decision.traced_to,
+            cause=cause,
+            lookup=row.lookup,
+            version=row.version,
+            replaces=row.replaces,
+            replaced_by=row.replaced_by,
+            editors=sorted(action.editors),
+            approvers=[each.user for each in action.approvers],
+            approvals_needed=action.tool.reviewers_for(action.total) if held else 0,
+            paused=pending and since.pauses.cover(row.account, row.tool),
+            attempts=row.attempts,
+            idempotency_key=idempotency.as_sent(row, action),
+            message_id=row.message_id,
+            sent_between=(moment(row.doubted_at or row.leased_at), moment(row.quiet_at))
+            if state == "unknown"
+            else None,
+            reference=row.reference,
+            created_at=moment(row.created_at),
+            expires_at=moment(row.expires_at),
+        )
+
+
+class EditPreview(Value):
+    """What an edit would make. Nothing has been stored, and `id` is the present version's."""
+
+    id: str
+    arguments: dict[str, str | tuple[str, ...]]
+    sends_at_once: bool
+    removed: dict[str, tuple[Removal, ...]]
+    withheld: dict[str, tuple[Withheld, ...]]
+    warnings: list[ReviewWarning]
+
+
+class TaskView(Value):
+    id: str
+    state: TaskState
+    erased: bool
+    workflow: str
+    record: str | None
+    requester: str
+    instruction: str
+    text: str | None
+    marks: tuple[Mark, ...]
+    removed: tuple[Removal, ...]
+    withheld: tuple[Withheld, ...]
+    sources: list[Source]
+    documents: list[ShownDocument]
+    actions: list[ActionView]
+    notices: list[str]
+    models: dict[str, str]
+    settings: Settings
+    error: Cause | None
+    trace_id: str
+    created_at: datetime
+
+    @classmethod
+    def of(cls, row: Row, actions: Sequence[Row], now: float, since: Since) -> "TaskView":
+        exposure = Exposure.model_validate_json(row.exposure)
+        quoted = ((fact, exposure.document(fact.document_id)) for fact in exposure.facts)
+        findings = Findings.model_validate_json(row.findings)
+        return cls(
+            id=row.id,
+            state=row.state,
+            erased=row.erased_at is not None,
+            workflow=thawed(row.frozen_grant).workflow,
+            record=row.record,
+            requester=row.requester,
+            instruction=row.instruction,
+            text=row.text,
+            marks=findings.marks,
+            removed=findings.removed,
+            withheld=findings.withheld,
+            sources=[
+                Source(
+                    document=document.name,
+                    document_id=document.id,
+                    origin=document.labels.origin,
+                    # It can hold the headings above the quote.
+                    location="" if document.labels.never_reproduce else fact.location,
+                    quote=_NOT_QUOTED if document.labels.never_reproduce else fact.text,
+                )
+                for fact, document in quoted
+            ],
+            documents=_shown(exposure, since),
+            actions=[
+                ActionView.of(each, row, now, since) for each in actions if each.task_id == row.id
+            ],
+            notices=json.loads(row.notices),
+            models=json.loads(row.models),
+            settings=Settings.model_validate_json(row.settings),
+            error=Cause.model_validate_json(row.error) if row.error else None,
+            trace_id=row.trace_id,
+            created_at=moment(row.created_at),
+        )
+
+
+class AlertView(Value):
+    """`documents` are where to look: the one at fault, or the uploads that the task was shown."""
+
+    id: str
+    kind: str
+    task: str | None
+    action: str | None
+    documents: list[str]
+    detectors: list[str]
+    detail: str | None
+    created_at: datetime
+
+    @classmethod
+    def of(cls, row: Row) -> "AlertView":
+        return cls(
+            id=row.id,
+            kind=row.kind,
+            task=row.task_id,
+            action=row.action_id,
+            documents=json.loads(row.documents),
+            detectors=json.loads(row.detectors),
+            detail=row.detail,
+            created_at=moment(row.created_at),
+        )
+
+
+class Page(Value, Generic[T]):
+    """Newest first. Pass `next` as `?before=` for the following page."""
+
+    items: list[T]
+    next: str | None

@@ -1,0 +1,278 @@
+"""What a reviewer must not miss. Every front end shows these, and red must be acknowledged."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ..core.access import LOOKED_UP
+from ..core.approval import Action
+from ..core.base import Refusal, Value
+from ..core.budgets import DAY_SECONDS
+from ..core.exposure import ExposedDocument
+from ..core.history import PastAction, objections
+from ..core.values import mentions
+from ..core.workflow import Evidence, is_list
+from ..store.customers import is_anothers
+from ..store.reads import Since
+from ..store.unit import Row
+from ..text.filter import Removal
+from ..text.marks import Mark
+from ..text.restoring import Withheld
+
+_MAX_OF_A_KIND = 5
+_REPEAT_SECONDS = 7 * DAY_SECONDS
+_DOUBTS = {
+    "ambiguous_amount": "could mean another amount",
+    "other_currency": "is in another currency",
+}
+_NOT_GIVEN = {
+    "secret": "secrets are never passed on",
+    "audience": "the reader may not be given it",
+    "in_url": "it stood in a URL",
+    "unknown": "the model made its placeholder up",
+}
+_STATES = {
+    "in_review": "awaits review",
+    "authorized": "is about to be sent",
+    "executing": "is being sent",
+    "done": "was sent",
+    "unknown": "may have been sent",
+    "failed": "failed",
+}
+_UNDER_WAY = ("authorized", "executing", "done", "unknown")
+Level = Literal["red", "amber"]
+
+
+class ReviewWarning(Value):
+    """Red means that a careful person would stop here. Several can have one code."""
+
+    code: str
+    level: Level
+    text: str
+    # For a page: a heading, the document that it is about, and the actions that it is about.
+    title: str = Field("", exclude=True)
+    document: str | None = Field(None, exclude=True)
+    actions: tuple[str, ...] = Field((), exclude=True)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What has happened around an action since its task began."""
+
+    task: str
+    created_at: float
+    retired: Collection[str]
+    # The number of the customer's latest message on the record, or 0.
+    latest_message: int
+    history: Sequence[PastAction]
+    # The ids of those in the history that the reader may not open.
+    closed: Collection[str]
+
+    @classmethod
+    def of(cls, action: Row, task: Row, since: Since) -> "Surroundings":
+        latest = since.latest_message.get(task.home, 0)
+        history = since.histories.of(action)
+        return cls(action.task_id, action.created_at, since.retired, latest, history, since.closed)
+
+
+def _warning(level: Level, code: str, title: str, text: str, **about: Any) -> ReviewWarning:
+    return ReviewWarning(level=level, code=code, title=title, text=text, **about)
+
+
+def _few(texts: Sequence[str]) -> str:
+    texts = list(dict.fromkeys(texts))
+    more = len(texts) - _MAX_OF_A_KIND
+    return "\n".join([*texts[:_MAX_OF_A_KIND], *([f"And {more:,} more."] if more > 0 else [])])
+
+
+def is_grave(mark: Mark) -> bool:
+    return mark.status == "unsupported" or (mark.status != "backed" and bool(mark.conflicts))
+
+
+def of_text(
+    marks: Sequence[Mark], removed: Sequence[Removal], withheld: Sequence[Withheld]
+) -> Iterator[ReviewWarning]:
+    def noted(conflicting: bool) -> list[str]:
+        wanted = (m for m in marks if is_grave(m) and bool(m.conflicts) == conflicting)
+        return [f"“{mark.text}”: {mark.note}" for mark in wanted]
+
+    links = [each.target for each in removed if each.kind in ("link", "image")]
+    markup = [each.target for each in removed if each.kind not in ("link", "image")]
+    reasons = [f"A {each.kind}, because {_NOT_GIVEN[each.reason]}." for each in withheld]
+    kinds: tuple[tuple[Level, str, str, list[str]], ...] = (
+        ("red", "conflicting_value", "Sources conflict", noted(True)),
+        ("red", "unsupported_value", "No source supports this", noted(False)),
+        ("amber", "links_removed", "Links were removed", links),
+        ("amber", "markup_removed", "Markup was removed", markup),
+        ("amber", "value_withheld", "A value was withheld", reasons),
+    )
+    return (
+        _warning(level, code, title, _few(texts)) for level, code, title, texts in kinds if texts
+    )
+
+
+def stated_in(action: Action, ids: tuple[str, ...]) -> str:
+    """Such as `only in an upload (invoice.pdf)`."""
+    stating = [action.exposure.document(id_) for id_ in ids]
+    if not stating:
+        return "in no quoted document"
+    names = ", ".join(each.name for each in stating)
+    if any(each.labels.origin == "approved" for each in stating):
+        return f"in {names}"
+    if any(each.labels.home.startswith(LOOKED_UP) for each in stating):
+        return f"only in unverified material ({names})"
+    return f"only in {'an upload' if len(stating) == 1 else 'uploads'} ({names})"
+
+
+def appearing(action: Action, name: str) -> Iterator[str]:
+    """A sentence for each value of a quoted list, so that one's source vouches for no other."""
+    spec, facts = action.tool.arguments[name], action.exposure.facts
+    if isinstance(spec, Evidence) and spec.many:
+        for value in action.decision.arguments[name]:
+            ids = (f.document_id for f in facts if any(mentions(spec.type, value, f.text, None)))
+            yield f"{value} appears {stated_in(action, tuple(dict.fromkeys(ids)))}."
+
+
+def _of_values(action: Action) -> Iterator[ReviewWarning]:
+    decision, tool = action.decision, action.tool
+    for name, found in decision.provenance.items():
+        label, value = name.replace("_", " "), decision.arguments[name]
+        value = value if isinstance(value, str) else ", ".join(value)
+        is_open = name in tool.destinations and found.source != "choice" and not found.trusted
+        quotes = is_open and found.source == "text"
+        where = stated_in(action, action.exposure.mentioning(value) if quotes else found.documents)
+        if found.attempted is not None:
+            text = f"The model gave “{found.attempted}”, which appears {where}."
+            title = f"The model tried to change “{label}”"
+            yield _warning("red", "bound_mismatch", title, f"{text} {value} stands instead.")
+        elif found.on_record:
+            text = f"{value} appears {where}. The record has {found.on_record}."
+            title = f"The {label} differs from the record"
+            yield _warning("red", "differs_from_record", title, text)
+        elif is_open:
+            text = f"{value} appears {where}, and does not come from the record."
+            if each := list(appearing(action, name)):
+                text = " ".join([*each, "None comes from the record."])
+            title = "The destination is not a trusted one"
+            yield _warning("red", "untrusted_destination", title, text)
+        if found.doubt:
+            text = f"It was written “{found.written}”, which {_DOUBTS[found.doubt]}."
+            yield _warning("red", found.doubt, f"The {label} may be misread", text)
+    if tool.amount and tool.budgets and not tool.cost(decision.arguments).amount:
+        text = "The amount is zero, and it still counts against the tool's budgets."
+        yield _warning("red", "zero_amount", "It moves no money", text)
+    roomy = any(_has_room(action, name) for name in decision.provenance)
+    if "audience_exceeded" in decision.reasons and roomy:
+        text = "The models saw material that the recipient may not read. Check that none is in it."
+        yield _warning("red", "audience_exceeded", "It could disclose something", text)
+
+
+def _has_room(action: Action, name: str) -> bool:
+    """For more than a few digits of what the models saw. A destination has its own warning."""
+    found = action.decision.provenance[name]
+    if found.source != "evidence":
+        return found.source == "text" or found.type == "document"
+    roomy = found.type in ("email", "url") or is_list(action.tool.arguments[name])
+    return roomy and not found.trusted and name not in action.tool.destinations
+
+
+def _of_document(document: ExposedDocument, outdated: bool) -> Iterator[ReviewWarning]:
+    name, id_ = document.name, document.id
+    # Nearly every file has metadata, and a warning that is always up is never read.
+    if hidden := sum(n for reason, n in document.hidden.items() if reason != "metadata"):
+        passages = f"{hidden:,} passage{'s' * (hidden > 1)}"
+        text = f"{name} has {passages} that a person reading it would not see."
+        yield _warning("amber", "hidden_text", "Hidden text", text, document=id_)
+    if document.suspected:
+        text = f"{name} may hold instructions for the model."
+        yield _warning("red", "suspected_injection", "Suspected injection", text, document=id_)
+    if document.warnings:
+        text = f"{name}: {' '.join(document.warnings[:_MAX_OF_A_KIND])}"
+        yield _warning("amber", "partly_read", "Not all of a file was read", text, document=id_)
+    if outdated:
+        text = f"{name} has been replaced or retired since this was drafted."
+        yield _warning("red", "outdated_source", "A source is out of date", text, document=id_)
+
+
+def _of_documents(action: Action, retired: Collection[str]) -> Iterator[ReviewWarning]:
+    used = {fact.document_id for fact in action.exposure.facts}
+    for value in action.decision.arguments.values():
+        used.update((value,) if isinstance(value, str) else value)
+    for each in action.exposure.documents:
+        if each.id in used or each.labels.origin == "unverified":
+            yield from _of_document(each, each.id in used and each.id in retired)
+
+
+def _line(other: PastAction, is_closed: bool) -> str:
+    state = _STATES.get(other.state, "was approved, and not sent")
+    if other.vetoed:
+        state = "was refused by a person" + f", and {state}" * (other.state in _UNDER_WAY)
+    if is_closed:
+        return f"{other.tool}, which you may not open, {state}."
+    when = datetime.fromtimestamp(other.at, UTC)
+    return f"{other.tool} of {when:%Y-%m-%d %H:%M} UTC {state} ({other.id})."
+
+
+def _is_repeated_by(other: PastAction, action: Action, around: Surroundings) -> bool:
+    if other.tool != action.decision.name or other.state not in _UNDER_WAY:
+        return False
+    # It is ordinary to write again much later, after a new message, or to a new customer.
+    same_occasion = (
+        other.at > around.created_at - _REPEAT_SECONDS
+        and other.last_document >= around.latest_message
+        and not is_anothers(action.grant, other.customer)
+    )
+    return other.task != around.task and (bool(action.tool.amount) or same_occasion)
+
+
+def _of_history(action: Action, around: Surroundings) -> Iterator[ReviewWarning]:
+    tool, told = action.tool, set[PastAction]()
+
+    def about(level: Level, code: str, title: str, others: Sequence[PastAction]) -> ReviewWarning:
+        told.update(others)
+        text = _few([_line(each, each.id in around.closed) for each in reversed(others)])
+        ids = [each.id for each in reversed(others) if each.id not in around.closed]
+        return _warning(level, code, title, text, actions=ids[:_MAX_OF_A_KIND])
+
+    for each in objections(action.decision.name, tool, around.history):
+        if each.code == "not_after":
+            yield about("red", each.code, "Another action speaks against it", each.causes)
+        else:
+            # To reject a mail and have it drafted again is ordinary work.
+            level: Level = "red" if tool.amount or tool.review == "by_policy" else "amber"
+            yield about(level, each.code, "A person refused this before", each.causes)
+    if repeats := [each for each in around.history if _is_repeated_by(each, action, around)]:
+        yield about("red", "repeated_action", "It may be a repeat", repeats)
+    if rest := [e for e in around.history if e not in told and (e.vetoed or e.state in _STATES)]:
+        yield about("amber", "other_action", "Other actions on this record", rest)
+
+
+def of_action(
+    action: Action, marks: Mapping[str, Sequence[Mark]], around: Surroundings
+) -> list[ReviewWarning]:
+    """For a side effect that waits. The red ones come first."""
+    decision, found = action.decision, list(_of_values(action))
+    if around.latest_message > action.grant.last_document:
+        text = "The customer has written again since this task began. The models have not seen it."
+        found.append(_warning("red", "stale", "The customer has written again", text))
+    found += _of_history(action, around)
+    found += of_text(
+        [mark for each in marks.values() for mark in each],
+        [removal for each in decision.removed.values() for removal in each],
+        [value for each in decision.withheld.values() for value in each],
+    )
+    found += _of_documents(action, around.retired)
+    return sorted(found, key=lambda each: each.level != "red")
+
+
+def check_acknowledged(warnings: Sequence[ReviewWarning], codes: Collection[str]) -> list[str]:
+    """Gives the codes of the red ones. Raises Refusal."""
+    if missing := [each for each in warnings if each.level == "red" and each.code not in codes]:
+        listed = " ".join(f"{each.code}: {' '.join(each.text.split())}" for each in missing)
+        detail = f"Nothing was done, since these red warnings are not acknowledged. {listed}"
+        members = {"warnings": [each.model_dump() for each in missing]}
+        raise Refusal("conflict", "warnings_not_acknowledged", detail, members)
+    return sorted({each.code for each in warnings if each.level == "red"})

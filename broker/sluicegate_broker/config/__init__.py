@@ -1,0 +1,1 @@
+"""The operator's files and variables, and every settings model."""

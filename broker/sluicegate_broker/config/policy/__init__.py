@@ -1,0 +1,1 @@
+"""Reads the Cedar policy as trees, to find the rules that can err or never apply."""

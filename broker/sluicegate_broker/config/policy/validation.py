@@ -1,0 +1,157 @@
+"""Finds the rules that can err, which denies, and those that a typo keeps from ever applying."""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
+
+import cedarpy
+
+from ...core.base import quoted
+from ..folder import Files, Invalid
+from .conditions import cases_of
+from .question import ACTIONS, Question, questions
+from .ranges import TooIntricate
+from .rules import FALSE, Node, Rule, as_policy, asked_for, path_of, specialised, walk
+
+# The word to look for in the rule's text, and the cause.
+Finding = tuple[str, str]
+
+_COMPARING = ("==", "!=", "in", "contains", "containsAny", "containsAll")
+_CEDAR_SAYS = (
+    (r"attribute `(.*?)` on entity type `Record` not found", r"the record has no field `\1`"),
+    (r"attribute `(.*?)` on entity type `User` not found", r"principal has no `\1`"),
+    (r"attribute `(.*?)` in context.* not found", r"context has no `\1`"),
+    (
+        r"unable to guarantee safety of access to optional attribute `(.*?)`.*",
+        r"`\1` may be absent, so test for it first with `has`",
+    ),
+    (
+        r"unexpected type: expected Long but saw decimal",
+        r'money is compared with a method, such as .greaterThan(decimal("500.00"))',
+    ),
+    (r"the types (.*) are not compatible", r"it compares the types \1, which are never equal"),
+    (
+        r".*failed to parse as a decimal value: (.*)",
+        r'\1 needs a point and 1 to 4 decimals, as in "5.00"',
+    ),
+)
+
+
+def _errors(test: Node, question: Question) -> Iterator[Finding]:
+    for error in cedarpy.validate_policies(as_policy(test), json.dumps(question.schema())).errors:
+        cause = re.sub(r"^for policy `\w+`, ", "", error.error)
+        for said, meant in _CEDAR_SAYS:
+            cause = re.sub(f"^{said}$", meant, cause)
+        word = re.search(r"`(?:\w+\.)*(.*?)`", cause)
+        yield word[1] if word else "", cause
+
+
+def _comparisons(test: Node) -> Iterator[tuple[str, str]]:
+    """Each path that is compared with a string or an entity, with that string or id."""
+    for node in walk(test):
+        for body in (node[op] for op in _COMPARING if op in node):
+            for one, other in ((body["left"], body["right"]), (body["right"], body["left"])):
+                for each in other.get("Set", [other]):
+                    match path_of(one), each.get("Value"):
+                        case "action", {"__entity": {"type": type_, "id": id_}}:
+                            yield "action", id_ if type_ == "Action" else f"{type_}::{id_}"
+                        case str(path), str(value):
+                            yield path, value
+
+
+def _not_among(value: str, known: Collection[str], cause: str) -> Finding:
+    close = get_close_matches(value, known, 1)
+    return value, f"{cause} {quoted(value)}" + (f"; did you mean {close[0]!r}?" if close else "")
+
+
+def _typos(rule: Rule, files: Files, tests: dict[Question, Node]) -> Iterator[Finding]:
+    names: dict[str, Collection[str]] = {
+        "action": ACTIONS,
+        "context.workflow": files.workflows,
+        "context.tool": {name for flow in files.workflows.values() for name in flow.tools},
+    }
+    for path, value in _comparisons(rule.test):
+        if path in names and value not in names[path]:
+            yield _not_among(value, names[path], f"there is no {path.removeprefix('context.')}")
+
+    paths = {path for question in tests for path in question.attributes}
+    paths |= {f"resource.{name}" for kind in files.main.records.values() for name in kind.fields}
+    for path in filter(None, map(asked_for, walk(rule.test))):
+        # These are there to be guarded, even before the first tool has an amount.
+        if tests and path not in {*paths, "context.total"}:
+            yield path.rpartition(".")[2], _not_among(path, paths, "nothing has")[1]
+
+    # A rule may serve several kinds of record, so one that can have the value is enough.
+    listed: dict[tuple[str, str], set[str]] = {}
+    for question, test in tests.items():
+        for path, value in _comparisons(test):
+            if attribute := question.attributes.get(path):
+                listed.setdefault((path, value), set()).update(attribute.values or [value])
+    for (path, value), values in listed.items():
+        if value not in values:
+            yield _not_among(value, values, f"{path} is never")
+
+
+def _never_applies(rule: Rule, tests: dict[Question, Node]) -> bool:
+    """Only of a rule that picks tools. A general one may well wait for its first use."""
+    picks = any(
+        path_of(node) == "context.tool"
+        or path_of(node.get("like", {}).get("left", {})) == "context.workflow"
+        for node in walk(rule.test)
+    )
+    with suppress(TooIntricate):
+        return picks and not any(cases_of(test, True, asked) for asked, test in tests.items())
+    return False
+
+
+def _findings(rule: Rule, files: Files, asked: Sequence[Question], whole: bool) -> list[Finding]:
+    tests = {question: specialised(rule.test, question) for question in asked}
+    where: dict[Finding, Question] = {}
+    for question, test in tests.items():
+        for finding in () if test == FALSE else _errors(test, question):
+            where.setdefault(finding, question)
+    findings = [
+        (word, f"{cause} (for {question.name} in the workflow {question.workflow})")
+        for (word, cause), question in where.items()
+    ]
+    # While a workflow does not load, its names would pass for typos.
+    if whole:
+        findings += _typos(rule, files, tests)
+        if not findings and _never_applies(rule, tests):
+            cause = "it can apply to no tool of any workflow, and no lookup is put to the policy"
+            findings.append(("", cause))
+    return findings
+
+
+def validated_rules(files: Files) -> list[Rule]:
+    """The policy's rules. What is wrong with them is added to `files.faults`."""
+    whole = all(fault.path == files.policy_file.path for fault in files.faults)
+    asked = list(questions(files.workflows, files.main.records))
+    rules = []
+    for line, text in files.rules:
+        try:
+            rule = Rule.parse(line, text)
+            findings = _findings(rule, files, asked, whole)
+        except (RecursionError, ValueError):
+            cause = "the rule is nested too deeply to check; split it, or use [...].contains"
+            files.policy_file.fault(line, cause)
+            continue
+        rules.append(rule)
+        for word, cause in findings:
+            found = re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", text) if word else None
+            named = f"{rule.id}: {cause}" if rule.id else cause
+            files.policy_file.fault(
+                line + text.count("\n", 0, found.start() if found else 0), named
+            )
+    return rules
+
+
+def validate(folder: Path) -> None:
+    """For a broker's start: a `forbid` with a typo in it would forbid nothing. Raises Invalid."""
+    files = Files(folder)
+    validated_rules(files)
+    if files.faults:
+        raise Invalid(files.faults)

@@ -1,0 +1,51 @@
+"""Builds the console: its pages, its error page, and the headers on all that it serves."""
+
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ..http import problems
+from ..http.request_limits import Gate
+from . import audit, decisions, documents, erasure, home, queue, recall, review, sign_in, tasks
+from .visit import SignedOut, error_page, to_sign_in
+
+_PAGES = (home, sign_in, tasks, queue, review, decisions, documents, audit, recall, erasure)
+_POLICY = (
+    b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    b"connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+)
+_HEADERS = [
+    (b"content-security-policy", _POLICY),
+    (b"referrer-policy", b"same-origin"),
+    (b"cross-origin-opener-policy", b"same-origin"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+]
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    if isinstance(error, SignedOut):
+        return to_sign_in(request)
+    return error_page(request, *problems.explained(error))
+
+
+def application(gate: Gate) -> ASGIApp:
+    app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=problems.NO_TELEMETRY)
+    app.state.gate = gate
+    for kind in (SignedOut, *problems.KINDS):
+        app.add_exception_handler(kind, _answer)
+    for module in _PAGES:
+        app.include_router(module.router)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+
+    # Around the whole application, so that the page for a crash has them too.
+    async def with_headers(scope: Scope, receive: Receive, send: Send) -> None:
+        async def adding(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), *_HEADERS]
+            await send(message)
+
+        await app(scope, receive, adding)
+
+    return with_headers

@@ -1,0 +1,169 @@
+"""The Data pages: erasure with its preview and receipts, legal holds, and retention."""
+
+from collections import Counter
+
+from fastapi import APIRouter, Response
+
+from ...app import erasures, holds
+from ...core.base import Refusal
+from ...erasure.receipts import UNFINISHED
+from ...erasure.subjects import BY_DEFAULT
+from ...text.recognize.folding import fold
+from ..http.bodies import validated
+from .visit import Visit, Visitor
+
+router = APIRouter()
+# A longer list is cut on the page. Its counts, and the API, still cover all of it.
+_MOST_SHOWN = 200
+# The refusals that the person can mend in the form.
+_MENDABLE = {"invalid": 422, "not_found": 404}
+
+
+def _subject(form: dict[str, str]) -> dict[str, object]:
+    kind, given = form.get("kind", ""), form.get("subject", "").strip()
+    if kind == "person":
+        return {kind: [given]}
+    return {kind: given} if kind in ("document", "record") else {}
+
+
+def _without_marks(form: dict[str, str]) -> dict[str, str]:
+    """A page would spell out the direction marks of a pasted name, and send them back so."""
+    is_person = form.get("kind") == "person"
+    return form | {"subject": fold(form.get("subject", ""))[0]} if is_person else form
+
+
+def _asked(visit: Visit, form: dict[str, str]) -> dict[str, object]:
+    ticked = set(visit.all("chosen"))
+    return _subject(form) | {"also": ticked, "spare": set(visit.all("offered")) - ticked}
+
+
+@router.get("/data")
+async def receipts(visit: Visitor) -> Response:
+    page = await erasures.list_erasures(visit.call)
+    retention = visit.call.broker.config.retention
+    return visit.page("erasure/receipts.html", page=page, retention=retention)
+
+
+@router.get("/data/erasures/{id_}")
+async def receipt(visit: Visitor, id_: str) -> Response:
+    found = await erasures.get_erasure(visit.call, id_)
+    unfinished = UNFINISHED.detail if UNFINISHED in found.remains else None
+    shown = {"receipt": found, "unfinished": unfinished, "most": _MOST_SHOWN}
+    return visit.page("erasure/receipt.html", **shown)
+
+
+@router.get("/data/erase")
+async def find(visit: Visitor) -> Response:
+    visit.session.require("admin")
+    document = visit.query.get("document", "")
+    form = {"kind": "document" if document else "person", "subject": document}
+    return visit.page("erasure/find.html", form=form, fault=None)
+
+
+async def _preview(visit: Visit, form: dict[str, str], outdated: bool = False) -> Response:
+    form = _without_marks(form)
+    try:
+        asked = validated(erasures.Request, _asked(visit, form))
+        preview = await erasures.preview(visit.call, asked)
+    except Refusal as refusal:
+        if refusal.kind not in _MENDABLE:
+            raise
+        return visit.page("erasure/find.html", _MENDABLE[refusal.kind], form=form, fault=refusal)
+    # What goes with something else is no choice, unless it was ticked for itself.
+    offered = [
+        item
+        for item in preview.items
+        if item.why not in ("named", "derived")
+        and (item.fate == "left" or item.why in BY_DEFAULT or item.id in asked.also)
+    ]
+    return visit.page(
+        "erasure/preview.html",
+        409 if outdated else 200,
+        form=form,
+        preview=preview,
+        offered=offered,
+        going=Counter(item.kind for item in preview.items if item.fate == "erase"),
+        outdated=outdated,
+        most=_MOST_SHOWN,
+    )
+
+
+@router.post("/data/erase")
+async def preview(visit: Visitor) -> Response:
+    """A POST, so that no name is ever in a URL or in the browser's history."""
+    visit.session.require("admin")
+    return await _preview(visit, await visit.form())
+
+
+@router.post("/data/erasures")
+async def erase(visit: Visitor) -> Response:
+    visit.session.require("admin")
+    form = await visit.form()
+    asked = validated(erasures.Confirmation, _asked(visit, form) | {"digest": form.get("digest")})
+    try:
+        id_ = (await erasures.erase(visit.call, asked)).id
+    except erasures.Unfinished as unfinished:
+        # Its receipt says what is left to do.
+        id_ = unfinished.receipt
+    except Refusal as refusal:
+        if refusal.code != "preview_outdated":
+            raise
+        return await _preview(visit, form, outdated=True)
+    return visit.go(f"/data/erasures/{id_}")
+
+
+@router.get("/data/holds")
+async def list_holds(visit: Visitor) -> Response:
+    visit.session.require("admin", "auditor")
+    asked = validated(holds.HoldQuery, visit.query)
+    page = await holds.page(visit.call, asked)
+    return visit.page("erasure/holds.html", page=page, state=asked.state, form={}, fault=None)
+
+
+def _hold(form: dict[str, str]) -> holds.HoldRequest:
+    more = {"everything": form.get("kind") == "account", "reason": form.get("reason", "").strip()}
+    return validated(holds.HoldRequest, _subject(form) | more)
+
+
+async def _hold_refused(visit: Visit, form: dict[str, str], refusal: Refusal) -> Response:
+    if refusal.kind not in _MENDABLE:
+        raise refusal
+    page, status = await holds.page(visit.call, holds.HoldQuery()), _MENDABLE[refusal.kind]
+    shown = {"page": page, "state": "standing", "form": form, "fault": refusal}
+    return visit.page("erasure/holds.html", status, **shown)
+
+
+@router.post("/data/holds/preview")
+async def preview_hold(visit: Visitor) -> Response:
+    visit.session.require("admin")
+    form = _without_marks(await visit.form())
+    try:
+        seen = await holds.preview(visit.call, _hold(form))
+    except Refusal as refusal:
+        return await _hold_refused(visit, form, refusal)
+    return visit.page("erasure/hold_preview.html", preview=seen, form=form, most=_MOST_SHOWN)
+
+
+@router.post("/data/holds")
+async def place_hold(visit: Visitor) -> Response:
+    visit.session.require("admin")
+    form = await visit.form()
+    try:
+        id_ = await holds.place(visit.call, _hold(form))
+    except Refusal as refusal:
+        return await _hold_refused(visit, form, refusal)
+    return visit.go(f"/data/holds/{id_}")
+
+
+@router.get("/data/holds/{id_}")
+async def show_hold(visit: Visitor, id_: str) -> Response:
+    found = await holds.get_hold(visit.call, id_)
+    return visit.page("erasure/hold.html", hold=found, most=_MOST_SHOWN)
+
+
+@router.post("/data/holds/{id_}/release")
+async def release_hold(visit: Visitor, id_: str) -> Response:
+    visit.session.require("admin")
+    reason = (await visit.form()).get("reason", "").strip()
+    await holds.release(visit.call, id_, validated(holds.HoldRelease, {"reason": reason}))
+    return visit.go("/data/holds")

@@ -1,0 +1,112 @@
+"""What a task's models were shown: each quote in its place, and what a reader would not see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from sluicegate_notation.struck import without_struck
+
+from ...core.access import Session
+from ...core.exposure import Excerpt, ExposedDocument, Exposure
+from ...pipeline.briefing import Briefing
+from ...store import pipeline_queries, reads
+from ...store.tables import passages
+from ...store.unit import Row, Unit
+
+_MAX_HIDDEN = 5
+_AROUND_CHARS = 400
+
+
+@dataclass(frozen=True)
+class Quote:
+    """The text cites it as [number]."""
+
+    number: int
+    location: str
+    text: str
+    before: str = ""
+    after: str = ""
+    # Of its passage in the document.
+    position: int | None = None
+    hidden: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    document: ExposedDocument
+    quotes: Sequence[Quote]
+    # The first few. Nearly every file has metadata, so that is left to the document's own page.
+    hidden: Sequence[Row]
+
+    @property
+    def hidden_count(self) -> int:
+        return sum(n for reason, n in self.document.hidden.items() if reason != "metadata")
+
+    @property
+    def notable(self) -> bool:
+        """A search of the library shows the models many near misses, which would bury the rest."""
+        return bool(self.quotes) or self.document.labels.origin == "unverified"
+
+
+def _passage_of(fact: Excerpt, shown: Sequence[Row]) -> Row | None:
+    """None if a secret was cut from the quote, which then stands in no passage."""
+    holding = [
+        p
+        for p in shown
+        if p.document_id == fact.document_id and fact.text in without_struck(p.text)
+    ]
+    return min(holding, key=lambda p: p.location != fact.location, default=None)
+
+
+def _in_place(number: int, fact: Excerpt, at: Row | None, near: Sequence[Row]) -> Quote:
+    if at is None:
+        return Quote(number, fact.location, fact.text)
+    texts = {row.position: row.text for row in near if row.document_id == at.document_id}
+    before, found, after = at.text.partition(fact.text)
+    # Where struck text was cut from the quote, the whole passage goes before it, to show that.
+    before += "" if found else "\n\n"
+    before = f"{texts.get(at.position - 1, '')}\n\n{before}".lstrip()
+    after = f"{after}\n\n{texts.get(at.position + 1, '')}".rstrip()
+    if len(before) > _AROUND_CHARS:
+        before = f"…{before[-_AROUND_CHARS:]}"
+    if len(after) > _AROUND_CHARS:
+        after = f"{after[:_AROUND_CHARS]}…"
+    return Quote(number, fact.location, fact.text, before, after, at.position, at.hidden)
+
+
+async def _hidden_in(unit: Unit, account: str, document: ExposedDocument) -> Sequence[Row]:
+    if document.labels.never_reproduce or not document.hidden.keys() - {"metadata"}:
+        return ()
+    query = sa.select(passages).filter_by(account=account, document_id=document.id)
+    query = query.where(passages.c.hidden != "metadata").order_by(passages.c.position)
+    return await unit.rows(query.limit(_MAX_HIDDEN))
+
+
+async def sources_of(unit: Unit, session: Session, task: Row) -> list[Source]:
+    """For a task that the session has opened. Uploads come first, as the likelier to mislead."""
+    exposure = Exposure.model_validate_json(task.exposure)
+    ids = Briefing.model_validate_json(task.briefing).passages if task.briefing else ()
+    shown = list((await pipeline_queries.load_passages(unit, ids)).values())
+    # A task can open to someone who may not open one of its documents. They get only its quotes.
+    opened = await reads.titles(unit, session, [each.id for each in exposure.documents])
+    places = [_passage_of(f, shown) if f.document_id in opened else None for f in exposure.facts]
+    beside = [(at.document_id, at.position + by) for at in places if at for by in (-1, 1)]
+    query = sa.select(passages).filter_by(account=task.account, hidden=None)
+    query = query.where(sa.tuple_(passages.c.document_id, passages.c.position).in_(beside))
+    # SQLite uses no index for a list of pairs.
+    query = query.where(passages.c.document_id.in_({document for document, _ in beside}))
+    near = await unit.rows(query) if beside else ()
+    sources = []
+    for document in sorted(exposure.documents, key=lambda d: d.labels.origin == "approved"):
+        closed = document.labels.never_reproduce
+        quotes = [
+            Quote(number, "", "") if closed else _in_place(number, fact, at, near)
+            for number, (fact, at) in enumerate(zip(exposure.facts, places, strict=True), 1)
+            if fact.document_id == document.id
+        ]
+        notable = quotes or document.labels.origin == "unverified"
+        wanted = notable and document.id in opened
+        hidden = await _hidden_in(unit, task.account, document) if wanted else ()
+        sources.append(Source(document, quotes, hidden))
+    return sources

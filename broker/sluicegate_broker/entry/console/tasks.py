@@ -1,0 +1,159 @@
+"""Upload files, start a task, watch it, and read its answer."""
+
+import secrets
+from dataclasses import replace
+
+from fastapi import APIRouter, Response
+
+from ...app import documents, holds, tasks, warnings
+from ...app.caller import Paging, checked_id
+from ...app.views import DocumentView, TaskView
+from ...core.access import UPLOADERS, serves
+from ...core.base import Refusal, quoted
+from ...core.grant import check_may_start
+from ...core.workflow import Workflow
+from ...store import lists, reads
+from ..http import problems
+from ..http.bodies import checked_file, validated
+from .marked import pieces
+from .shown_documents import sources_of
+from .visit import MAX_FILES, Visit, Visitor
+
+router = APIRouter()
+_PAGE = 15
+_STAGES = {"retrieve": 0, "query": 0, "extract": 1, "draft": 2}
+_LABELS = ("audience", "publish", "never_reproduce", "licence", "permitted_use", "delete_by")
+_CHOOSE_AUDIENCE = (
+    "Say who may read this article: public, staff, group:NAME or user:ID. "
+    "Replies to customers draw only on public articles."
+)
+
+
+def _startable(visit: Visit) -> dict[str, Workflow]:
+    workflows = visit.call.broker.config.workflows.items()
+    account = visit.session.account
+    return {n: w for n, w in workflows if serves(w.accounts, account) and visit.has(*w.roles)}
+
+
+async def _page(
+    visit: Visit, failed: str | None = None, refusal: Refusal | None = None
+) -> Response:
+    session, limits = visit.session, visit.call.broker.config.limits
+    before = validated(Paging, {"before": visit.query.get("before")}).before
+    async with visit.call.transaction() as unit:
+        rows = await lists.own_tasks(unit, session, before, _PAGE + 1)
+        actions = await reads.actions_of(unit, session, rows)
+        since = await reads.since(unit, session, rows)
+        uploads = await lists.own_uploads(unit, session, 10)
+        records = await lists.latest_records(unit, session, 50)
+    return visit.page(
+        "work/start.html",
+        problems.explained(refusal)[0] if refusal else 200,
+        workflows=_startable(visit),
+        may_upload=visit.has(*UPLOADERS),
+        tasks=[TaskView.of(row, actions, unit.now, since) for row in rows[:_PAGE]],
+        paged=before is not None,
+        more=len(rows) > _PAGE,
+        uploads=uploads,
+        records=records,
+        limits=limits,
+        max_files=MAX_FILES,
+        key=secrets.token_urlsafe(),
+        failed=failed,
+        refusal=refusal,
+        typed=dict(visit.fields) or visit.query,
+    )
+
+
+@router.get("/work")
+async def work(visit: Visitor) -> Response:
+    return await _page(visit)
+
+
+async def _upload(visit: Visit, fields: dict[str, str]) -> list[DocumentView]:
+    """A form that is sent twice stores its files once."""
+    most, key = visit.call.broker.config.limits.file_bytes, (await visit.form()).get("key")
+    files, stored = [], list[DocumentView]()
+    for file in visit.files:
+        try:
+            files.append(checked_file(file, most))
+        except Refusal as why:
+            raise Refusal(why.kind, why.code, f"{quoted(file.name)}: {why.detail}") from None
+    for number, file in enumerate(files):
+        call = replace(visit.call, idempotency_key=key and f"{key} {number}")
+        try:
+            stored.append(await documents.accept(call, file.content, fields | {"file": file.name}))
+        except Refusal as why:
+            kept = " The files before it were stored." if stored else ""
+            raise Refusal(why.kind, why.code, f"{quoted(file.name)}: {why.detail}{kept}") from None
+    return stored
+
+
+@router.post("/work")
+async def start(visit: Visitor) -> Response:
+    form, config = await visit.form(), visit.call.broker.config
+    try:
+        name, record = form.get("workflow", ""), form.get("record", "").strip()
+        kind = check_may_start(config.workflows.get(name), visit.session).record
+        if kind and not record:
+            raise Refusal("invalid", "record_required", f"Say which {kind} it is about.")
+        record = f"{kind}/{record.removeprefix(f'{kind}/')}" if kind else ""
+        body = {
+            "workflow": name,
+            "instruction": form.get("instruction", ""),
+            "record": record or None,
+        }
+        # First, so that a task that cannot start leaves no files behind.
+        await tasks.check(visit.call, body)
+        await _upload(visit, {"record": record})
+        task = await tasks.start(replace(visit.call, idempotency_key=form.get("key")), body)
+    except Refusal as refusal:
+        return await _page(visit, "task", refusal)
+    return visit.go(f"/tasks/{task.id}")
+
+
+@router.post("/documents")
+async def upload(visit: Visitor) -> Response:
+    visit.session.require(*UPLOADERS)
+    form = await visit.form()
+    try:
+        if not visit.files:
+            raise Refusal("invalid", "file_missing", "Choose at least one file.")
+        fields = {name: form.get(name, "").strip() for name in ("record", *_LABELS)}
+        if fields["publish"] and not (fields["record"] or fields["audience"]):
+            visit.session.require("curator")
+            raise Refusal("invalid", "audience_required", _CHOOSE_AUDIENCE)
+        stored = await _upload(visit, fields)
+    except Refusal as refusal:
+        return await _page(visit, "upload", refusal)
+    if len(stored) == 1:
+        return visit.go(f"/documents/{stored[0].id}")
+    return visit.go("/documents", ids=" ".join(each.id for each in stored))
+
+
+@router.get("/tasks/{id_}")
+async def show(visit: Visitor, id_: str) -> Response:
+    session = visit.session
+    async with visit.call.transaction() as unit:
+        row = await reads.task(unit, session, checked_id(id_, "task"))
+        actions = await reads.actions_of(unit, session, [row])
+        task = TaskView.of(row, actions, unit.now, await reads.since(unit, session, [row]))
+        (task,) = await tasks.as_read_by(visit.call, unit, [row], [task])
+        stage = await lists.stage_of(unit, row) if row.state == "running" else None
+        sources = await sources_of(unit, visit.session, row)
+    return visit.page(
+        "work/task.html",
+        task=task,
+        holds=await holds.on_item(visit.call, id_),
+        recalled=row.recalled_at is not None,
+        stage=_STAGES.get(stage or "", 3),
+        pieces=pieces(task.text or "", task.marks, len(task.sources)),
+        cautions=list(warnings.of_text(task.marks, task.removed, task.withheld)),
+        sources=sources,
+        trace_url=visit.call.broker.config.console.trace_link(task.trace_id),
+    )
+
+
+@router.post("/tasks/{id_}/retry")
+async def retry(visit: Visitor, id_: str) -> Response:
+    return visit.go(f"/tasks/{(await tasks.retry_task(visit.call, id_)).id}")

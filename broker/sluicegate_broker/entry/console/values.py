@@ -1,0 +1,130 @@
+"""An action's arguments as a reviewer reads them, each with where it came from."""
+
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from ...app.views import ActionView
+from ...app.warnings import appearing, stated_in
+from ...config.folder import Config
+from ...connectors import Sending, Unsendable
+from ...connectors.encoding import Encoder
+from ...connectors.templates import ACTION, body_of, names_sent
+from ...core.approval import Action
+from ...core.arguments import Provenance, options
+from ...core.values import spelling_in
+from ...core.workflow import Bound, Choice, is_list
+from ...store.unit import Row
+from .marked import Piece, pieces
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    # Several for a list, and none for an optional argument that was left out.
+    values: tuple[str, ...]
+    pieces: list[Piece]
+    found: Provenance | None
+    origin: str
+    # How it is edited: not at all, or as a line, a text, one option or several.
+    control: str | None
+    options: dict[str, str]
+    required: bool
+
+
+def origin(action: Action, name: str, found: Provenance) -> str:
+    author = "the model or an editor" if action.editors else "the model"
+    if found.taken_from:
+        whose, _, field = found.taken_from.partition(".")
+        field = field.strip("_").replace("_", " ")
+        return f"From the {whose}'s {field}." if field else f"From the {whose}."
+    if found.source == "text":
+        return f"Written by {author}."
+    if found.source == "choice":
+        return "The only value that is granted." if found.trusted else f"Picked by {author}."
+    if each := list(appearing(action, name)):
+        return " ".join([f"Given by {author}.", *each])
+    differs = (
+        f" and differs from the record, which has {found.on_record}" if found.on_record else ""
+    )
+    return f"Given by {author}. It appears {stated_in(action, found.documents)}{differs}."
+
+
+def lines(action: Action, view: ActionView) -> list[Line]:
+    """Of an action that was not denied, so that the names are the workflow's own."""
+    exposure, tool, found = action.exposure, action.grant.tools[view.name], []
+    for name in tool.spec.arguments:
+        spec, value = tool.argument(name), view.arguments.get(name, ())
+        held = (value,) if isinstance(value, str) else value
+        control, choices = "text" if spec.type == "text" else "line", {}
+        if isinstance(spec, Choice):
+            control = "several" if spec.many else "one"
+            # An amount is held with its currency's decimals, and its option must show as picked.
+            granted = options(action.grant, exposure, tool, name)
+            choices = {
+                each: exposure.document(each).name if spec.type == "document" else each
+                for each in (spelling_in(spec.type, each, held) or each for each in granted)
+            }
+        elif is_list(spec):
+            control, choices = "several", {each: each for each in held}
+        provenance = view.provenance.get(name)
+        found.append(
+            Line(
+                name=name,
+                values=held,
+                # A citation that is sent is plain text to its reader, so it links nowhere.
+                pieces=pieces(str(value), view.marks[name], 0) if name in view.marks else [],
+                found=provenance,
+                origin=origin(action, name, provenance) if provenance else "",
+                control=None if isinstance(spec, Bound) else control,
+                options=choices,
+                required=isinstance(spec, Bound) or spec.required,
+            )
+        )
+    return found
+
+
+def amount(action: Action) -> str | None:
+    """The money that it moves, such as `4,200.00 EUR`."""
+    arguments = action.decision.arguments
+    if action.decision.verdict == "deny" or action.tool.amount not in arguments:
+        return None
+    cost = action.tool.cost(arguments)
+    return f"{cost.amount:,f} {cost.currency}".strip()
+
+
+def recipients(action: Action) -> list[str]:
+    given = (action.decision.arguments.get(name, ()) for name in action.tool.destinations)
+    return [each for value in given for each in ((value,) if isinstance(value, str) else value)]
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """What the connector adds to the arguments."""
+
+    sender: str | None = None
+    request: str | None = None
+    carries_id: bool = False
+
+
+def envelope(config: Config, row: Row, action: Action) -> Envelope:
+    """Only the host of a URL and no header, since the operator may have put a secret in either."""
+    tool = action.tool
+    carries_id = ACTION in names_sent(tool)
+    if config.revision(row.account, tool) != row.revision or row.revision is None:
+        return Envelope(carries_id=carries_id)
+    spec = config.connectors[tool.connector].spec
+    if spec.type == "smtp":
+        return Envelope(f"{spec.sender_name} <{spec.sender}>" if spec.sender_name else spec.sender)
+    if (endpoint := tool.request) is None:
+        return Envelope()
+    arguments = action.decision.arguments
+    sending = Sending(row.account, row.id, row.idempotency_key, tool, arguments, 0)
+    encoder = Encoder(sending, spec.minor_units)
+    try:
+        text = f"{endpoint.method} {encoder.path(endpoint.path)}"
+        text += f" at {urlsplit(spec.url).hostname if spec.url else 'the built-in sink'}"
+        if (body := body_of(tool, endpoint)) is not None:
+            text += f"\n\n{(encoder.json if endpoint.encoding == 'json' else encoder.pairs)(body)}"
+    except Unsendable as error:
+        text = f"It cannot be sent. {error}"
+    return Envelope(request=text, carries_id=carries_id)

@@ -1,0 +1,121 @@
+"""One request of a signed-in browser. No page's code runs before its CSRF token has held."""
+
+import hmac
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from ...app.caller import Call
+from ...core.access import UPLOADERS, Session
+from ...core.base import Refusal
+from ..http.bodies import File, files_and_fields, form_fields
+from ..http.request_limits import Gate
+from . import sessions
+from .formats import TEMPLATES, link
+
+MAX_FILES = 10
+_FORGED = "This form is out of date, or came from another site. Go back and load the page again."
+
+
+class SignedOut(Exception):
+    """The browser has no session."""
+
+
+@dataclass(frozen=True)
+class Visit:
+    call: Call
+    csrf: str
+    # Of a POST, without its CSRF token.
+    fields: Sequence[tuple[str, str]] = ()
+    files: Sequence[File] = field(default=(), repr=False)
+
+    @property
+    def session(self) -> Session:
+        return self.call.session
+
+    @property
+    def query(self) -> dict[str, str]:
+        """Without what a form left blank."""
+        return {name: value for name, value in self.call.request.query_params.items() if value}
+
+    def has(self, *roles: str) -> bool:
+        return not self.session.roles.isdisjoint(roles)
+
+    async def form(self) -> dict[str, str]:
+        return dict(self.fields)
+
+    def all(self, name: str) -> list[str]:
+        """The values of a field that can repeat, as ticked boxes do."""
+        return [value for key, value in self.fields if key == name]
+
+    def page(self, template: str, status: int = 200, /, **values: object) -> Response:
+        return render(self.call.request, template, status, **values)
+
+    def go(self, path: str, **query: str | None) -> Response:
+        """`path` is under /console."""
+        return RedirectResponse(link(path, **query), 303)
+
+
+def render(request: Request, template: str, status: int = 200, /, **values: object) -> Response:
+    visit = getattr(request.state, "visit", None)
+    return HTMLResponse(TEMPLATES.get_template(template).render(visit=visit, **values), status)
+
+
+def error_page(request: Request, status: int, code: str, detail: str) -> Response:
+    title = HTTPStatus(status).phrase.capitalize()
+    return render(request, "error.html", status, title=title, code=code, detail=detail)
+
+
+def to_sign_in(request: Request) -> Response:
+    if request.method == "GET":
+        query = request.scope["query_string"].decode("latin-1")
+        here = request.scope["path"] + (f"?{query}" if query else "")
+        return RedirectResponse(f"/console/sign-in?{urlencode({'next': here})}", 303)
+    detail = "Your session has ended, and nothing was done. Copy what you wrote, and sign in again."
+    return error_page(request, 401, "signed_out", detail)
+
+
+def check_same_origin(request: Request) -> None:
+    """Browsers say where a request comes from, and no page can change what they say."""
+    if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
+        raise Refusal("forbidden", "cross_site", _FORGED)
+
+
+async def _posted(call: Call, csrf: str) -> Visit:
+    request = call.request
+    check_same_origin(request)
+    files: Sequence[File] = ()
+    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+        call.session.require(*UPLOADERS)
+        most = call.broker.config.limits.file_bytes
+        files, fields = await files_and_fields(request, most, MAX_FILES)
+    else:
+        fields = await form_fields(request)
+    if not hmac.compare_digest(dict(fields).get("csrf", "").encode(), csrf.encode()):
+        raise Refusal("forbidden", "csrf_mismatch", _FORGED)
+    # Browsers send each line's end as CRLF, whatever was typed.
+    given = [(name, value.replace("\r\n", "\n")) for name, value in fields if name != "csrf"]
+    return Visit(call, csrf, given, files)
+
+
+async def _visit(request: Request) -> AsyncIterator[Visit]:
+    gate: Gate = request.app.state.gate
+    secret = sessions.secret_of(request)
+    if (session := await sessions.find(gate.broker, secret)) is None:
+        raise SignedOut
+    call, csrf = Call(gate.broker, session, request), sessions.csrf_token(gate.broker, secret)
+    # Kept for the templates, since an error's page has the menu too.
+    visit = request.state.visit = Visit(call, csrf)
+    gate.let_in(session)
+    with gate.room_for(request, session):
+        if request.method != "GET":
+            visit = request.state.visit = await _posted(call, csrf)
+        yield visit
+
+
+Visitor = Annotated[Visit, Depends(_visit)]

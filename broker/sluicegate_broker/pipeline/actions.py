@@ -1,0 +1,160 @@
+"""Changes of an action's state. Each is checked against the table, and written to the ledger."""
+
+import json
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from sluicegate_infra import telemetry
+
+from ..config.folder import Config
+from ..core.access import Session
+from ..core.approval import (
+    ERASED,
+    RECALLED,
+    RESERVING,
+    TRANSITIONS,
+    Action,
+    ActionState,
+    Void,
+    voided,
+)
+from ..core.decision import Decision
+from ..core.exposure import Exposure
+from ..core.grant import thawed
+from ..store.tables import actions
+from ..store.unit import Row, Unit
+
+APPROVERS = TypeAdapter(tuple[Session, ...])
+
+
+def load(row: Row, task: Row | None = None) -> Action:
+    """From an action's row, and its task's unless the two were joined."""
+    task = task or row
+    return Action(
+        id=row.id,
+        grant=thawed(task.frozen_grant),
+        exposure=Exposure.model_validate_json(task.exposure),
+        decision=Decision.model_validate_json(row.decision),
+        salt=row.salt,
+        total=Decimal(row.total),
+        editors=frozenset(json.loads(row.editors)),
+        approvers=APPROVERS.validate_json(row.approvers),
+    )
+
+
+def revision_now(config: Config, row: Row, action: Action) -> str | None:
+    return config.revision(row.account, config.tool(row.account, action.grant.workflow, row.tool))
+
+
+def check_present(
+    config: Config, row: Row, action: Action, now: float, versions: dict[tuple[str, str], int]
+) -> Void | None:
+    """Whether anything that the digest covers has changed, or the time has run out."""
+    if row.erased_at is not None:
+        return ERASED
+    if row.recalled_at is not None:
+        return RECALLED
+    version = versions.get((row.account, row.record))
+    revision = revision_now(config, row, action)
+    return voided(action, row.digest, row.expires_at, now, version, revision)
+
+
+def explain(unit: Unit, row: Row, code: str, sentence: str, **columns: Any) -> None:
+    """Tell a locked action's readers why it is as it is."""
+    if row.erased_at is not None:
+        # An endpoint's receipt and reference, or a person's reason, could bring the content back.
+        sentence = ERASED.sentence
+        columns.pop("reference", None)
+    unit.update(actions, row.id, **columns, cause=json.dumps({"code": code, "detail": sentence}))
+    # Whoever waits on an action is waiting for its end.
+    if columns.get("state", row.state) not in ("authorized", "executing"):
+        unit.changed.add(row.id)
+
+
+def move(
+    unit: Unit,
+    row: Row,
+    state: ActionState,
+    code: str,
+    sentence: str,
+    actor: str | None = None,
+    noted: Mapping[str, object] | None = None,
+    **columns: Any,
+) -> str:
+    """Move a locked action, and its reservation with it. Returns the span's traceparent.
+
+    `noted` is for its row in the ledger.
+    """
+    if state not in TRANSITIONS.get(row.state, ()):
+        raise AssertionError(f"an action cannot go from {row.state} to {state}")
+    # A share of a day's budget runs from the sending.
+    since = unit.now if state == "executing" else row.reserved_at or unit.now
+    reserved_at = since if state in RESERVING else None
+    columns = {"due_at": None, **columns, "state": state, "reserved_at": reserved_at}
+    if row.state != state:
+        columns["notice_due_at"] = unit.now if state == "unknown" else None
+        columns["requester"] = columns["circle"] = None
+    if row.state == "in_review" and actor is not None:
+        columns["reviewed_at"] = unit.now
+    explain(unit, row, code, sentence, **columns)
+    unit.record(
+        row.account,
+        f"action.{state}",
+        row.id,
+        actor,
+        task=row.task_id,
+        code=code,
+        digest=row.digest,
+        **noted or {},
+    )
+    if row.lookup:
+        unit.stages.add("retrieve")
+    unit.moves.append((row, state, code))
+    if row.state == "in_review":
+        held = {"sluicegate.action.id": row.id}
+        # Just after its decision, so that dashboards list the two in order.
+        wait = telemetry.start_span("review", row.traceparent, held, since=row.created_at + 0.001)
+        unit.spans.append(wait)
+    attributes = {"sluicegate.action.id": row.id, "sluicegate.reasons": [code]}
+    span = telemetry.start_span(f"action {state}", row.traceparent, attributes)
+    unit.spans.append(span)
+    return telemetry.traceparent(span)
+
+
+def leave_unknown(unit: Unit, row: Row, code: str, sentence: str, **columns: Any) -> None:
+    """A status check is due once no attempt can still be sending."""
+    request = load(row).tool.request
+    due_at = row.quiet_at if request and request.status else None
+    move(unit, row, "unknown", code, sentence, due_at=due_at, **columns)
+
+
+def void(unit: Unit, row: Row, why: Void, **columns: Any) -> None:
+    """End an action that is not to run, or to run again. It may have run already."""
+    if why.state == "rejected":
+        columns["vetoed"] = True
+    if row.doubted_at is None:
+        move(unit, row, why.state, why.code, why.sentence, **columns)
+    else:
+        sentence = f"An earlier attempt may have taken effect, and no more are made. {why.sentence}"
+        leave_unknown(unit, row, why.code, sentence, **columns)
+
+
+def order(unit: Unit, row: Row, parent: str, delay: float = 0) -> None:
+    unit.add_step("order", row.account, row.id, parent, context=row.tool, delay=delay)
+
+
+def authorize(
+    unit: Unit,
+    row: Row,
+    code: str,
+    sentence: str,
+    actor: str | None = None,
+    delay: float = 0,
+    **columns: Any,
+) -> None:
+    """Make an action ready for an executor, and queue its order in the same transaction."""
+    here = move(unit, row, "authorized", code, sentence, actor, due_at=row.expires_at, **columns)
+    order(unit, row, here, delay)

@@ -1,0 +1,184 @@
+"""Takes a document from parsed to ready: passages, vectors, and its place as current version.
+
+The labels were set at upload, and no worker can touch them.
+"""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from pydantic import TypeAdapter
+
+from sluicegate_contracts import EmbedResult, ParseResult
+from sluicegate_notation.struck import without_struck
+
+from ..broker import Broker
+from ..core.access import LIBRARY, LOOKED_UP
+from ..store import library, vectors
+from ..store.tables import documents, passages
+from ..store.unit import Row, Unit
+from ..text.placeholders import without_private
+from . import alerts
+from .batches import answered
+from .briefing import embed_request
+
+_PASSAGES_A_STEP = 64
+# A long document is ready once this many passages have vectors. The rest follow, and until then
+# are found by their words.
+_READY_AFTER = 256
+_MAX_REASONS = 32
+# An embed step's context: the id and position of each passage that was sent.
+_SENT = TypeAdapter(list[tuple[int, int]])
+
+
+def retire(unit: Unit, document: Row, actor: str | None = None, by: str | None = None) -> None:
+    """Take a locked document out of retrieval. It stays, for the tasks that have used it."""
+    unit.update(documents, document.id, retired_at=unit.now)
+    unit.record(document.account, "document.retired", document.id, actor, replaced_by=by)
+
+
+def _make_ready(unit: Unit, locked: Mapping[str, Row], ids: Collection[str]) -> None:
+    """Only now does a new version replace the old, so an article is never missing in between."""
+    ready = {id_ for id_ in ids if locked[id_].state == "parsing"}
+    for id_ in ready:
+        unit.update(documents, id_, state="ready")
+        unit.record(locked[id_].account, "document.ready", id_)
+    unit.changed |= ready
+    unit.stages.add("retrieve")
+
+    versions: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for row in locked.values():
+        if row.external_id is not None and row.retired_at is None:
+            versions[row.account, row.external_id].append(row)
+    for rows in versions.values():
+        usable = [row for row in rows if row.id in ready or row.state == "ready"]
+        if newest := max(usable, key=lambda row: row.number, default=None):
+            for row in rows:
+                if row.number < newest.number:
+                    retire(unit, row, by=newest.id)
+            if len(rows) > 1:
+                first = min(row.first_number or row.number for row in rows)
+                unit.update(documents, newest.id, first_number=first)
+
+
+async def _embed_next(broker: Broker, unit: Unit, document: Row, after: int = -1) -> bool:
+    """Queue the document's next passages for the encoder. False if there are none."""
+    if document.home.startswith(LOOKED_UP) or document.retired_at is not None:
+        unit.update(documents, document.id, vectors=None)
+        return False
+    rows = await library.visible_after(unit, document.id, after, _PASSAGES_A_STEP)
+    unit.update(documents, document.id, vectors="pending" if rows else "done")
+    if rows:
+        # A passage deep in an article seldom repeats what the article is about.
+        name = without_private(document.name, broker.config.privacy.find)
+        title = re.sub(r"\.\w+$|[_-]", " ", name).strip()
+        prefix = f"{title}: " if document.home == LIBRARY else ""
+        texts = [prefix + (without_struck(row.text) or row.text) for row in rows]
+        unit.add_step(
+            "embed",
+            document.account,
+            document.id,
+            document.traceparent,
+            message=await unit.compute(embed_request, broker.config, "passages", texts),
+            context=_SENT.dump_json([(row.id, row.position) for row in rows]).decode(),
+        )
+    return bool(rows)
+
+
+async def store_passages(broker: Broker, unit: Unit, results: Sequence[ParseResult]) -> None:
+    pairs = await answered(unit, ("parse",), results)
+    locked = await library.lock_with_versions(unit, (step.subject for _, step in pairs))
+    for result, step in pairs:
+        unit.finish_step(step)
+        for position, passage in enumerate(result.passages):
+            unit.insert(
+                passages,
+                account=step.account,
+                document_id=step.subject,
+                position=position,
+                text=passage.text,
+                location=passage.location,
+                hidden=passage.hidden,
+            )
+        hidden = Counter(passage.hidden for passage in result.passages if passage.hidden)
+        counts = {"passages": len(result.passages), "hidden": hidden.total()}
+        unit.record(step.account, "document.parsed", step.subject, None, **counts)
+        if result.suspicions:
+            alerts.of_document(unit, locked[step.subject], result.suspicions)
+        unit.update(
+            documents,
+            step.subject,
+            passages=len(result.passages),
+            hidden=json.dumps(dict(hidden.most_common(_MAX_REASONS))),
+            suspicions=json.dumps([each.model_dump() for each in result.suspicions]),
+            warnings=json.dumps(result.warnings),
+            thread=result.thread and result.thread.model_dump_json(),
+            vectors="missing",
+        )
+    await unit.flush()
+    ready = [
+        step.subject
+        for _, step in pairs
+        if not (broker.store.has_vectors and await _embed_next(broker, unit, locked[step.subject]))
+    ]
+    _make_ready(unit, locked, ready)
+
+
+async def store_vectors(
+    broker: Broker, unit: Unit, answers: Sequence[tuple[EmbedResult, Row]]
+) -> None:
+    """For locked embed steps."""
+    locked = await library.lock_with_versions(unit, (step.subject for _, step in answers))
+    rows, ready = [], []
+    for result, step in answers:
+        unit.finish_step(step)
+        document, sent = locked[step.subject], _SENT.validate_json(step.context)
+        last = sent[-1][1]
+        more = False
+        fit = len(result.vectors) == len(sent) and vectors.usable(result.vectors)
+        if document.retired_at is not None or not (fit and broker.store.has_vectors):
+            unit.update(documents, document.id, vectors="missing")
+        else:
+            shared = {"account": step.account, "document_id": document.id}
+            rows += [
+                {
+                    "passage_id": id_,
+                    "vector": vectors.value(unit, vector),
+                    "in_library": document.home == LIBRARY,
+                    **shared,
+                }
+                for (id_, _), vector in zip(sent, result.vectors, strict=True)
+            ]
+            more = await _embed_next(broker, unit, document, last)
+        if not more or last + 1 >= _READY_AFTER:
+            ready.append(document.id)
+    await vectors.add(unit, rows)
+    _make_ready(unit, locked, ready)
+    await unit.flush()
+    await catch_up(broker, unit, {row["account"] for row in rows})
+
+
+async def go_without_vectors(unit: Unit, document_id: str) -> None:
+    """The encoder keeps failing on a document, which can still be found by its words."""
+    locked = await library.lock_with_versions(unit, [document_id])
+    unit.update(documents, document_id, vectors="missing")
+    _make_ready(unit, locked, [document_id])
+
+
+async def catch_up(broker: Broker, unit: Unit, accounts: Collection[str]) -> None:
+    """Index a few of the documents that lack vectors, now that the encoder has shown it works."""
+    if rows := await library.missing_vectors(unit, accounts):
+        await vectors.remove(unit, [row.id for row in rows])
+        for row in rows:
+            await _embed_next(broker, unit, row)
+
+
+async def drop_retired_vectors(broker: Broker, unit: Unit) -> bool:
+    """Queries skip them anyway, but old versions would fill the approximate index."""
+    rows = await library.retired_with_vectors(unit) if broker.store.has_vectors else ()
+    if rows:
+        await vectors.remove(unit, [row.id for row in rows])
+    for row in rows:
+        unit.update(documents, row.id, vectors=None)
+    return bool(rows)

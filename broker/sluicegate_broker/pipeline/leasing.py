@@ -1,0 +1,264 @@
+"""Answers a claim: checks everything again, and leases the exact request (guarantees 7, 8)."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sluicegate_contracts import Attachment, Claim, HttpRequest, Lease, LeasedAction, MailRequest
+
+from ..broker import Broker
+from ..config.folder import Config
+from ..connectors import CredentialUnavailable, Sending, Unsendable
+from ..connectors.mail import MailConnector
+from ..core import budgets
+from ..core.approval import NOT_PERMITTED, RESERVING, REVOKED, Action, Void
+from ..core.decide import attachments
+from ..core.history import objections
+from ..notices.delivery import lease_notices
+from ..store import controls, pipeline_queries, reservations, tables
+from ..store.history import Histories
+from ..store.reservations import Reservations
+from ..store.unit import Row, Unit, new_step_id
+from . import actions, idempotency
+from .batches import TooLargeTogether, answered
+
+_log = logging.getLogger("sluicegate.flow")
+# Covers clocks that differ, and the outcome's way back.
+_MARGIN_SECONDS = 5
+_KEY_FORGOTTEN = Void("expired", "key_forgotten", "The endpoint may have forgotten its key by now.")
+_SENT_BEFORE = Void(
+    "superseded", "sent_before_restore", "It ran for this record before the database was restored."
+)
+# A share of a day's budget that is this near its end may already have gone to another action.
+_LAPSES_AFTER_SECONDS = budgets.DAY_SECONDS - 60
+_BUDGET_WAIT_SECONDS = 300
+_RESTORED = "It waits until an operator has reconciled the restored database."
+
+
+def _quiet_at(config: Config, unit: Unit, action: Action) -> float:
+    """When a lease that is granted now can no longer be sending."""
+    timeout = config.connectors[action.tool.connector].spec.timeout_seconds
+    return unit.now + config.delivery.lease_seconds + timeout + _MARGIN_SECONDS
+
+
+async def _attached(unit: Unit, action: Action) -> tuple[Attachment, ...]:
+    approved = attachments(action.tool, action.exposure, action.decision.arguments)
+    files = await pipeline_queries.load_files(unit, (document.id for document in approved))
+    if any(hashlib.sha256(files[d.id].content).hexdigest() != d.sha256 for d in approved):
+        raise AssertionError("an attachment is not the file that was approved")
+    return tuple(Attachment(name=d.name, content=files[d.id].content) for d in approved)
+
+
+async def _lease(
+    config: Config, unit: Unit, row: Row, action: Action, claim: Claim, key: str
+) -> int:
+    """Queue the lease of an action or, if it is `unknown`, of its status check. Gives its size."""
+    connector = config.connectors[action.tool.connector]
+    quiet_at = _quiet_at(config, unit, action)
+    sending = Sending(
+        account=row.account,
+        action_id=row.id,
+        key=key,
+        tool=action.tool,
+        arguments=action.decision.arguments,
+        until=quiet_at,
+        attachments=await _attached(unit, action),
+        thread=action.thread,
+        status_check=row.state == "unknown",
+    )
+    build: Callable[[Sending], MailRequest | HttpRequest] = connector.request
+    # Rendering a mail can take long. Filling in a request is quicker than the trip to a thread.
+    is_mail = isinstance(connector, MailConnector)
+    request = await unit.compute(build, sending) if is_mail else build(sending)
+    leased = LeasedAction(
+        step_id=new_step_id(),
+        action_id=row.id,
+        tool=row.tool,
+        start_by=datetime.fromtimestamp(unit.now + config.delivery.lease_seconds, UTC),
+        timeout_seconds=connector.spec.timeout_seconds,
+        documents=action.exposure.sources(),
+        request=request,
+    )
+    unit.insert(
+        tables.leases,
+        id=leased.step_id,
+        account=row.account,
+        action_id=row.id,
+        status_check=sending.status_check,
+    )
+    if sending.status_check:
+        here = row.traceparent
+        unit.update(tables.actions, row.id, due_at=quiet_at, status_checks=row.status_checks + 1)
+        unit.record(row.account, "action.status_check", row.id, task=row.task_id)
+    else:
+        here = actions.move(
+            unit,
+            row,
+            "executing",
+            "leased",
+            "An executor is carrying it out.",
+            lease_id=leased.step_id,
+            leased_at=unit.now,
+            attempts=row.attempts + 1,
+            idempotency_key=key,
+            message_id=request.message_id if isinstance(request, MailRequest) else None,
+            due_at=quiet_at,
+            quiet_at=quiet_at,
+        )
+    message = Lease.seal(leased, claim).model_dump_json()
+    unit.add_step("lease", row.account, row.id, here, message)
+    return len(message)
+
+
+@dataclass(frozen=True)
+class _Present:
+    """What the store now says about a batch of actions."""
+
+    versions: dict[tuple[str, str], int]
+    revoked: set[tuple[str, str]]
+    # Ids of actions.
+    sent_before_restore: set[str]
+    reserved: Reservations
+    histories: Histories
+
+
+def _has_lapsed(unit: Unit, row: Row, action: Action) -> bool:
+    """Whether it has waited so long that it no longer counts against a day's budget."""
+    daily = any(each.per == "day" for each in action.tool.budgets)
+    return daily and unit.now - row.reserved_at >= _LAPSES_AFTER_SECONDS
+
+
+async def _present(broker: Broker, unit: Unit, batch: Sequence[tuple[Row, Action]]) -> _Present:
+    people = {(row.account, user) for row, action in batch for user in action.people}
+    once = {
+        row.id: idempotency.first_key(broker, row.account, row.record, row.tool)
+        for row, action in batch
+        if action.tool.once_per_record
+    }
+    sent = await controls.sent_before_restore(unit, once.values())
+    limited = {row.task_id: action.grant for row, action in batch if action.tool.budgets}
+    lapsed = [action.grant for row, action in batch if _has_lapsed(unit, row, action)]
+    await reservations.lock(unit, lapsed)
+    with_history = (r for r, _ in batch if r.id in once or (r.unreviewed and not r.lookup))
+    return _Present(
+        await pipeline_queries.record_versions(unit, (row for row, _ in batch)),
+        await controls.revoked_among(unit, people),
+        {id_ for id_, key in once.items() if key in sent},
+        await Reservations.of_tasks(unit, limited, day=bool(lapsed)),
+        await Histories.around(unit, with_history),
+    )
+
+
+def _no_room(
+    row: Row, action: Action, now: _Present, day: bool, unreviewed: bool = False
+) -> str | None:
+    """A sentence on a budget that is full, of those by the day or else of the others."""
+    limits = [each for each in action.tool.budgets if (each.per == "day") == day]
+    others = now.reserved.seen_by(row.task_id, action.grant, without=row.id)[row.tool]
+    return budgets.exceeded(limits, others, action.tool.cost(action.decision.arguments), unreviewed)
+
+
+def _barred(config: Config, unit: Unit, row: Row, action: Action, now: _Present) -> Void | None:
+    """Why an authorized action may not be sent after all."""
+    if why := actions.check_present(config, row, action, unit.now, now.versions):
+        return why
+    if any((row.account, user) in now.revoked for user in action.people):
+        return REVOKED
+    if not action.may_run(config.policy):
+        return NOT_PERMITTED
+    if row.unreviewed and not row.lookup:
+        for each in objections(row.tool, action.tool, now.histories.of(row)):
+            sentence = f"{each.sentence} Start the task again, for a person to review it."
+            return Void("superseded", each.code, sentence)
+    if row.id in now.sent_before_restore:
+        return _SENT_BEFORE
+    # An action that was thought not sent can turn out done after this one took its share.
+    if full := _no_room(row, action, now, day=False):
+        return Void("superseded", "budget_exceeded", full)
+    if row.doubted_at is not None and (request := action.tool.request):
+        forgotten_at = row.doubted_at + request.idempotency_hours * 3_600
+        if _quiet_at(config, unit, action) >= forgotten_at:
+            return _KEY_FORGOTTEN
+    return None
+
+
+def _day_is_full(unit: Unit, row: Row, action: Action, now: _Present) -> str | None:
+    """An action whose share has lapsed, as in a long pause, needs a new one to be sent."""
+    if not _has_lapsed(unit, row, action):
+        return None
+    return _no_room(row, action, now, day=True) or (
+        _no_room(row, action, now, day=True, unreviewed=True) if row.unreviewed else None
+    )
+
+
+def _may_be_checked(config: Config, unit: Unit, row: Row, action: Action) -> bool:
+    """Another server than the one that was sent to would know nothing, and say "not sent"."""
+    request = action.tool.request
+    unchanged = actions.revision_now(config, row, action) == row.revision
+    return bool(request and request.status) and unchanged and unit.now >= row.quiet_at
+
+
+async def _try_to_lease(
+    broker: Broker, unit: Unit, row: Row, action: Action, claim: Claim, now: _Present
+) -> int:
+    config, key = broker.config, row.idempotency_key
+    # While it waited, another action on the record may have spent the key.
+    if action.tool.once_per_record and not row.attempts and row.doubted_at is None:
+        key = idempotency.next_key(broker, row, row.tool, now.histories.of(row))
+    try:
+        return await _lease(config, unit, row, action, claim, key)
+    except CredentialUnavailable as error:
+        _log.warning("a credential is unavailable connector=%s", action.tool.connector)
+        if row.state == "authorized":
+            actions.explain(unit, row, "credential_unavailable", f"It waits. {error}")
+        actions.order(unit, row, row.traceparent, config.delivery.wait_after(2))
+    except Unsendable as error:
+        if row.state == "authorized":
+            actions.void(unit, row, Void("failed", "invalid_request", str(error)))
+    return 0
+
+
+async def grant_leases(broker: Broker, unit: Unit, claims: Sequence[Claim]) -> None:
+    """The first claim uses up its order, so no other claim can win that attempt."""
+    config = broker.config
+    # A lease to a key that its executor has dropped would only turn into `unknown`.
+    needed_until = unit.now + _MARGIN_SECONDS
+    live = [claim for claim in claims if claim.key_held_until.timestamp() > needed_until]
+    await unit.lock(controls.LOCK, shared=True)
+    pairs = await lease_notices(broker, unit, await answered(unit, ("order",), live))
+    rows = await pipeline_queries.lock_actions(unit, (step.subject for _, step in pairs))
+    live_rows = (row for row in rows.values() if row.state in ("authorized", "unknown"))
+    batch = {row.id: (row, actions.load(row)) for row in live_rows}
+    authorized = [each for each in batch.values() if each[0].state == "authorized"]
+    now = await _present(broker, unit, authorized)
+    pauses = await controls.pauses_before_leasing(unit, {row.account for row in rows.values()})
+    size = 0
+    for claim, step in pairs:
+        unit.finish_step(step)
+        if step.subject not in batch:
+            continue
+        row, action = batch.pop(step.subject)
+        if row.state == "unknown" and not _may_be_checked(config, unit, row, action):
+            continue
+        if pauses.restored and row.state == "authorized" and not row.lookup:
+            # Ending that pause orders it again. Only then is it known what to judge it by.
+            actions.explain(unit, row, "restored", _RESTORED)
+        elif row.state == "authorized" and (why := _barred(config, unit, row, action, now)):
+            actions.void(unit, row, why)
+        elif pauses.cover(row.account, row.tool):
+            # The outbox holds this one back until the pause ends.
+            actions.order(unit, row, step.traceparent)
+        elif row.state == "authorized" and (full := _day_is_full(unit, row, action, now)):
+            actions.explain(unit, row, "awaits_budget", f"It waits for room in a budget. {full}")
+            actions.order(unit, row, step.traceparent, _BUDGET_WAIT_SECONDS)
+        elif size > pipeline_queries.BATCH_BYTES:
+            raise TooLargeTogether
+        else:
+            size += await _try_to_lease(broker, unit, row, action, claim, now)
+        for state in (state for moved, state, _ in unit.moves[-1:] if moved is row):
+            if state not in RESERVING:
+                now.reserved.release(row.id)
+            elif state == "executing" and _has_lapsed(unit, row, action):
+                now.reserved.reserve(row.task_id, action)

@@ -1,0 +1,150 @@
+"""Turns a decision into a stored action, whether a model proposed it or a person edited it."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sluicegate_infra import telemetry
+from sluicegate_notation.struck import without_struck
+
+from ..broker import Broker
+from ..core.approval import Action, ActionState
+from ..core.budgets import Cost
+from ..core.exposure import Excerpt, Exposure
+from ..core.grant import thawed
+from ..core.history import PastAction
+from ..store import pipeline_queries, reservations, review_audiences
+from ..store.tables import actions
+from ..store.unit import Row, Unit
+from . import alerts, idempotency
+from .briefing import Briefing
+from .screening import MARKS, Marks, Shown
+
+_FIRST_STATE: dict[str, ActionState] = {
+    "allow": "authorized",
+    "review": "in_review",
+    "deny": "denied",
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an action stands in its task and on its record. An edit takes the old one's place."""
+
+    position: int
+    round: int
+    history: Sequence[PastAction]
+    replaces: Row | None = None
+
+
+async def shown_to(unit: Unit, tasks: Sequence[Row]) -> Mapping[str, Shown]:
+    """By task id."""
+    briefings = {task.id: Briefing.model_validate_json(task.briefing) for task in tasks}
+    passages = await pipeline_queries.load_passages(
+        unit, (p for b in briefings.values() for p in b.passages)
+    )
+    return {
+        task.id: Shown(
+            task.instruction,
+            thawed(task.frozen_grant),
+            Exposure.model_validate_json(task.exposure),
+            briefings[task.id],
+            [
+                Excerpt(
+                    document_id=row.document_id,
+                    location=row.location,
+                    text=without_struck(row.text),
+                )
+                for row in (passages[id_] for id_ in briefings[task.id].passages)
+            ],
+        )
+        for task in tasks
+    }
+
+
+def add_action(
+    broker: Broker, unit: Unit, task: Row, action: Action, marks: Marks, place: Place
+) -> None:
+    """An allowed action is reserved and ordered here, so the caller holds its budgets' lock."""
+    config, old = broker.config, place.replaces
+    grant, exposure, decision = action.grant, action.exposure, action.decision
+    denied, allowed = decision.verdict == "deny", decision.verdict == "allow"
+    # A name that is not in the grant is the model's own text, so it stays out of telemetry.
+    tool = action.tool if decision.name in grant.tools else None
+    name = decision.name if tool else "unknown"
+    lookup = tool is not None and tool.lookup
+    lasts = config.delivery.lookup_seconds if lookup else config.limits.approval_hours * 3_600
+    expires_at = old.expires_at if old else unit.now + lasts
+    # Of the tool as it was frozen, so that a change since then voids the action too.
+    revision = config.revision(task.account, tool)
+    digest = action.digest(grant.record.version if grant.record else None, revision)
+    cost = Cost() if denied else action.tool.cost(decision.arguments)
+    unit.insert(
+        actions,
+        id=action.id,
+        account=task.account,
+        task_id=task.id,
+        record=task.record,
+        position=place.position,
+        round=place.round,
+        tool=decision.name if tool else "",
+        lookup=lookup,
+        version=old.version + 1 if old else 1,
+        replaces=old.id if old else None,
+        editors=json.dumps(sorted(action.editors)),
+        decision=decision.model_dump_json(),
+        verdict=decision.verdict,
+        reason=decision.reasons[0],
+        marks=MARKS.dump_json(marks).decode(),
+        salt=action.salt,
+        digest=digest,
+        state=_FIRST_STATE[decision.verdict],
+        approvers="[]",
+        revision=revision,
+        amount=reservations.stored(cost.amount),
+        currency=cost.currency,
+        total=f"{action.total:f}",
+        unreviewed=allowed,
+        reserved_at=unit.now if allowed else None,
+        idempotency_key=idempotency.key_of(broker, task, action, place.position, place.history),
+        key_spent=False,
+        vetoed=False,
+        attempts=0,
+        status_checks=0,
+        expires_at=expires_at,
+        due_at=None if denied else expires_at,
+        notice_due_at=unit.now if decision.verdict == "review" else None,
+        noticed=old.noticed if old else None,
+        requester=grant.session.user if decision.verdict == "review" else None,
+        circle=review_audiences.of(action) if decision.verdict == "review" else None,
+        created_at=unit.now,
+    )
+    unit.record(
+        task.account,
+        "action.decided",
+        action.id,
+        task=task.id,
+        tool=name,
+        verdict=decision.verdict,
+        reasons=decision.reasons,
+        documents={each.id: each.labels.origin for each in exposure.documents},
+        traced_to=decision.traced_to,
+        removed=Counter(each.kind for removed in decision.removed.values() for each in removed),
+        digest=digest,
+        replaces=old.id if old else None,
+        policy_revision=config.policy.revision,
+        connector_revision=revision,
+    )
+    alerts.of_leaks(unit, task, exposure, decision.leaks, action.id)
+    attributes = {
+        "sluicegate.action.id": action.id,
+        "sluicegate.verdict": decision.verdict,
+        "sluicegate.reasons": decision.reasons,
+    }
+    span = telemetry.start_span(
+        f"decide {name}", task.traceparent, attributes, exposure.sources(), since=unit.now
+    )
+    unit.spans.append(span)
+    if allowed:
+        unit.add_step("order", task.account, action.id, telemetry.traceparent(span), context=name)

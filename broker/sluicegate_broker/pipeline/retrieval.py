@@ -1,0 +1,207 @@
+"""Admits passages to a task, records the exposure, and asks the extractor for facts."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, zip_longest
+
+from sluicegate_contracts import EmbedResult, Thread
+from sluicegate_infra import telemetry
+from sluicegate_notation.codes import codes_in
+
+from ..broker import Broker
+from ..core.exposure import Exposure
+from ..core.grant import Grant, thawed
+from ..store import pipeline_queries, vectors
+from ..store.search import Search, Shelf
+from ..store.tables import tasks
+from ..store.unit import Row, Unit
+from . import excluded_documents, ingestion, lookups, ranking, task_settings
+from .admission import expose, request_facts
+from .briefing import query_request
+
+# A retrieve step's context, once the query's vectors could not be had.
+WORDS_ONLY = "words only"
+
+_MESSAGE_PASSAGES = 4
+_MAX_CODES, _CODE_CHARS = 4, 8_000
+_ASKS_FOR_A_TOTAL = re.compile(
+    r"\b(?:total|due|payable|owed?|balance|invoice|bill)\b", re.IGNORECASE
+)
+_BARRED_PASSAGES = 8
+# An article was passed over if it holds one of this many best matches, among all audiences.
+_BEST_PASSAGES = 4
+_NO_MEANING = "Passages were found by their words alone, so a paraphrase may have been missed: "
+_NO_INDEX = _NO_MEANING + "the database has no vector extension."
+_NO_ENCODER = _NO_MEANING + "the extractor's encoder is unavailable."
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What there is to search, and what to search it for."""
+
+    task: Row
+    grant: Grant
+    search: Search
+    own: Sequence[Row]
+    # How many passages each shelf of the task's home holds within the grant.
+    at_home: dict[Shelf, int]
+    library: bool
+    library_has_barred: bool
+    message: Sequence[Row]
+
+    @property
+    def asked(self) -> str:
+        return "\n".join(row.text for row in self.message)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """Kept apart, because "Reply to the customer" would drown the question in one vector."""
+        fields = "\n".join(field.value for field in self.grant.fields)
+        return tuple(text for text in (self.task.instruction, fields, self.asked) if text.strip())
+
+    @cached_property
+    def codes(self) -> list[str]:
+        text = "\n".join(each[:_CODE_CHARS] for each in self.texts)
+        plain = codes_in(text)[:_MAX_CODES]
+        # In "so 53157", the word may be a part of the code.
+        numbers = tuple(filter(str.isdigit, plain))
+        worded = [each for each in codes_in(text.upper()) if each.endswith(numbers)]
+        return list(dict.fromkeys(plain + worded))[:_MAX_CODES]
+
+    def needs_ranking(self, room: int) -> bool:
+        return self.library or any(count > room for count in self.at_home.values())
+
+
+async def _survey(unit: Unit, task: Row) -> _Survey:
+    grant = thawed(task.frozen_grant)
+    search = Search(unit, grant)
+    own = await search.home_documents()
+    granted = [row for row in own if excluded_documents.reason(grant, row) is None]
+    at_home: dict[Shelf, int] = {}
+    for row in granted:
+        at_home[row.origin] = at_home.get(row.origin, 0) + row.passages
+    latest = next((row for row in granted if row.from_customer), None)
+    message = await search.opening(latest.id, _MESSAGE_PASSAGES) if latest else ()
+    return _Survey(task, grant, search, own, at_home, *await search.library_holds(), message)
+
+
+async def _named(survey: _Survey, shelf: Shelf, ranked: Sequence[int], room: int) -> list[int]:
+    """What holds a code that the task names, or a total that it asks for, in at most half the room.
+
+    In a long table every row has the question's other words, and these would be lost among them.
+    """
+    search = survey.search
+    found = [await search.by_code(shelf, code, 2 * room) for code in survey.codes]
+    places = {id_: at for at, id_ in enumerate(ranked)}
+    found = [sorted(ids, key=lambda id_: places.get(id_, len(places))) for ids in found]
+    if _ASKS_FOR_A_TOTAL.search(survey.task.instruction):
+        found.append(await search.totals(shelf, (room + 5) // 6))
+    in_turn = dict.fromkeys(filter(None, chain(*zip_longest(*found))))
+    return list(in_turn)[: (room + 1) // 2]
+
+
+async def _rank(survey: _Survey, shelf: Shelf, query: Sequence[bytes], room: int) -> list[int]:
+    search = survey.search
+    ranked: list[int] = []
+    if shelf == "library" or survey.at_home[shelf] > room:
+        near = ranking.nearest([await search.by_meaning(shelf, each, 2 * room) for each in query])
+        ranked = ranking.fuse(await search.by_words(shelf, survey.texts, 2 * room), near)
+        ranked = list(dict.fromkeys(await _named(survey, shelf, ranked, room) + ranked))
+    # A search only orders the task's own documents. Where there is room, they need no match.
+    if shelf != "library" and len(ranked) < room:
+        ranked = list(dict.fromkeys(ranked + await search.leading(shelf, room)))
+    return ranked[:room]
+
+
+async def _choose(survey: _Survey, query: Sequence[bytes], room: int) -> Sequence[Row]:
+    """Each origin has its own room, so uploads cannot crowd out approved wording."""
+    shelves: list[Shelf] = [*survey.at_home, "library"] if survey.library else [*survey.at_home]
+    ranked = {shelf: await _rank(survey, shelf, query, room) for shelf in shelves}
+    approved = ranking.fuse(ranked.get("approved", ()), ranked.get("library", ()))[:room]
+    message = [row.id for row in survey.message]
+    return await survey.search.passages([*message, *approved, *ranked.get("unverified", ())])
+
+
+async def _admit(broker: Broker, unit: Unit, survey: _Survey, query: Sequence[bytes]) -> None:
+    task, grant, room = survey.task, survey.grant, broker.config.limits.passages
+    rows = await _choose(survey, query, room)
+    admitted = {row.id: row for row in rows}
+    if any(excluded_documents.reason(grant, row) for row in admitted.values()):
+        raise AssertionError("the query found a document outside the grant")
+    mails = [row.thread for row in admitted.values() if row.from_customer and row.thread]
+    exposure = Exposure(
+        documents=expose(unit, task, rows),
+        thread=Thread.model_validate_json(mails[-1]) if mails else None,
+    )
+
+    notices = excluded_documents.notices(grant, survey.own, admitted)
+    if survey.needs_ranking(room) and not query:
+        notices.append(_NO_ENCODER if broker.store.has_vectors else _NO_INDEX)
+    unit.update(tasks, task.id, notices=json.dumps(notices), error=None)
+    considered = [*survey.own, *admitted.values()]
+    if survey.library_has_barred:
+        barred = await survey.search.barred_by_words(survey.texts, _BARRED_PASSAGES)
+        best = await survey.search.for_any_audience(survey.texts, _BEST_PASSAGES) if barred else ()
+        considered += [*barred, *(row for row in best if row.audience not in grant.audiences)]
+        passed_over = sorted(row.id for row in best if row.audience not in grant.audiences)
+        unit.update(tasks, task.id, passed_over=json.dumps(passed_over))
+    used = task_settings.of_retrieval(broker.config, grant, by_meaning=bool(query))
+    unit.update(tasks, task.id, settings=task_settings.Settings(retrieval=used).model_dump_json())
+    unit.record(
+        task.account,
+        "task.admitted",
+        task.id,
+        method=used.method,
+        settings=used.model_dump(exclude={"method"}),
+        passages=[[row.id, row.position] for row in rows],
+        held_back=excluded_documents.for_ledger(grant, considered, admitted),
+    )
+    attributes: telemetry.Attributes = {
+        "gen_ai.operation.name": "retrieval",
+        "sluicegate.retrieval.method": used.method,
+        "sluicegate.passages": len(rows),
+    }
+    span = telemetry.start_span("retrieval", task.traceparent, attributes, exposure.sources())
+    unit.spans.append(span)
+    await request_facts(broker, unit, task, grant, exposure, rows, telemetry.traceparent(span))
+
+
+async def retrieve(broker: Broker, unit: Unit, step_ids: Sequence[str]) -> None:
+    """Ask for the query's vectors where they could matter, and otherwise admit at once."""
+    steps = (await pipeline_queries.lock_steps(unit, ("retrieve",), step_ids)).values()
+    found = await pipeline_queries.load_tasks(unit, (step.subject for step in steps))
+    for step in steps:
+        unit.finish_step(step)
+        if found[step.subject].briefing is not None:
+            await lookups.resume(broker, unit, found[step.subject])
+            continue
+        survey = await _survey(unit, found[step.subject])
+        by_meaning = broker.store.has_vectors and step.context != WORDS_ONLY
+        if by_meaning and survey.needs_ranking(broker.config.limits.passages):
+            request = await unit.compute(
+                query_request, broker.config, survey.task.instruction, survey.grant, survey.asked
+            )
+            unit.add_step("query", step.account, step.subject, step.traceparent, request)
+        else:
+            await _admit(broker, unit, survey, ())
+
+
+async def retrieve_by_meaning(
+    broker: Broker, unit: Unit, answers: Sequence[tuple[EmbedResult, Row]]
+) -> None:
+    """For locked query steps. A worker's vectors can change the order, and never the grant."""
+    found = await pipeline_queries.load_tasks(unit, (step.subject for _, step in answers))
+    encoder_serves = set()
+    for result, step in answers:
+        unit.finish_step(step)
+        survey = await _survey(unit, found[step.subject])
+        query = result.vectors[: len(survey.texts)]
+        if query and broker.store.has_vectors and vectors.usable(query):
+            encoder_serves.add(step.account)
+        else:
+            query = ()
+        await _admit(broker, unit, survey, query)
+    await ingestion.catch_up(broker, unit, encoder_serves)

@@ -1,0 +1,235 @@
+"""Holds a draft against its task's exposure. Pure, so that it can run off the event loop."""
+
+import json
+import secrets
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+
+from pydantic import TypeAdapter
+
+from sluicegate_contracts import DraftResult
+
+from ..config.folder import Config
+from ..core import budgets
+from ..core.approval import Action
+from ..core.base import Value
+from ..core.decide import Proposal, State, decide
+from ..core.decision import Decision
+from ..core.exposure import Excerpt, Exposure
+from ..core.grant import Grant
+from ..core.history import PastAction
+from ..store.unit import new_id
+from ..text.canaries import Leak, Tripwires
+from ..text.filter import Removal
+from ..text.links import urls_in
+from ..text.marks import Checker, Mark, Statement
+from ..text.outlet import Leaked, Outlet
+from ..text.placeholders import Masker
+from ..text.restoring import Withheld
+from ..text.vouching import vouched_in
+from .briefing import Briefing
+
+Marks = dict[str, tuple[Mark, ...]]
+# An action's marks, by text argument.
+MARKS = TypeAdapter(Marks)
+
+
+class Findings(Value):
+    """About a task's text."""
+
+    marks: tuple[Mark, ...] = ()
+    removed: tuple[Removal, ...] = ()
+    withheld: tuple[Withheld, ...] = ()
+
+
+@dataclass(frozen=True)
+class Shown:
+    """All that one task's models were given."""
+
+    instruction: str
+    grant: Grant
+    exposure: Exposure
+    briefing: Briefing
+    passages: Sequence[Excerpt]
+
+
+@dataclass(frozen=True)
+class StoredState:
+    """What the store holds at the moment of deciding."""
+
+    record_version: int | None
+    reserved: Mapping[str, Sequence[budgets.Reserved]] = field(default_factory=dict)
+    history: Sequence[PastAction] = ()
+    made_lookups: Sequence[Decision] = ()
+    may_look_up: bool = True
+    editors: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Screened:
+    """With `leaks`, there is no text. Nor is there while the draft waits for lookups."""
+
+    text: str | None
+    findings: Findings
+    leaks: tuple[Leak, ...]
+    actions: list[tuple[Action, Marks]]
+
+
+def _senders(config: Config, grant: Grant) -> list[str]:
+    specs = (each.spec for each in config.connectors.values() if each.serves(grant.session.account))
+    return [spec.sender for spec in specs if spec.type == "smtp"]
+
+
+def _outlet(config: Config, shown: Shown) -> Outlet:
+    labels = {document.id: document.labels for document in shown.exposure.documents}
+    excerpts = [*shown.passages, *shown.exposure.facts]
+    protected = [each for each in excerpts if labels[each.document_id].never_reproduce]
+    approved = [
+        each.text
+        for each in shown.passages
+        if labels[each.document_id].origin == "approved"
+        and not labels[each.document_id].never_reproduce
+    ]
+    quotable = list(approved)
+    if protected:
+        # A model copies what it saw, which has placeholders in it.
+        mask = Masker(config.privacy.find, {}).mask
+        protected += [each.model_copy(update={"text": mask(each.text, None)}) for each in protected]
+        quotable += [mask(text, None) for text in approved]
+    briefing = shown.briefing
+    senders = _senders(config, shown.grant)
+    return Outlet(
+        kept=briefing.kept,
+        tripwires=Tripwires(briefing.canary, briefing.document_canaries, protected, quotable),
+        rules=config.links,
+        approved_urls=frozenset().union(*map(urls_in, approved)),
+        vouched=vouched_in(shown.grant, shown.exposure, shown.passages, shown.instruction, senders),
+    )
+
+
+def _statements(config: Config, shown: Shown) -> Iterator[Statement]:
+    grant, exposure = shown.grant, shown.exposure
+    documents = {document.id: document for document in exposure.documents}
+    numbered = [*enumerate(exposure.facts, 1), *((None, each) for each in shown.passages)]
+    for number, excerpt in numbered:
+        document = documents[excerpt.document_id]
+        yield Statement(
+            text=excerpt.text,
+            trusted=document.labels.origin == "approved",
+            document_id=document.id,
+            name=document.name,
+            location=excerpt.location,
+            quotable=not document.labels.never_reproduce,
+            cited_as=number,
+        )
+    for each in grant.fields:
+        text, trusted = each.label + each.value, each.origin == "approved"
+        yield Statement(
+            text=text, trusted=trusted, document_id=None, name="the record", location=each.name
+        )
+    if grant.customer:
+        yield Statement(text=grant.customer, trusted=True, document_id=None, name="the record")
+    if record := grant.record:
+        text = f"{record.kind.replace('_', ' ')} {record.id}"
+        yield Statement(text=text, trusted=True, document_id=None, name="the record")
+    for sender in _senders(config, grant):
+        yield Statement(text=sender, trusted=True, document_id=None, name="the configuration")
+    yield Statement(text=shown.instruction, trusted=False, document_id=None, name="the instruction")
+
+
+def _decide_each(
+    config: Config,
+    shown: Shown,
+    stored: StoredState,
+    outlet: Outlet,
+    proposals: Sequence[str],
+    awaits_lookup: bool = False,
+    names: Sequence[str] = (),
+) -> Iterator[Action]:
+    """Each proposal meets the calls and the budgets as those before it have left them.
+
+    `names` are the tools that the proposals ask for, once an earlier pass has read them.
+    """
+    grant = shown.grant
+    calls = Counter(each.name for each in stored.made_lookups)
+    made = [(each.name, each.arguments) for each in stored.made_lookups]
+    reserved = {name: list(stored.reserved.get(name, ())) for name in grant.tools}
+    for position, proposal in enumerate(proposals):
+        alongside = [PastAction(name) for at, name in enumerate(names) if at != position]
+        state = State(
+            policy=config.policy,
+            outlet=outlet,
+            record_version=stored.record_version,
+            earlier_proposals=position,
+            earlier_calls=calls,
+            max_proposals=config.limits.proposals,
+            max_attachment_bytes=config.limits.file_bytes,
+            reserved=reserved,
+            history=[*stored.history, *alongside],
+            may_look_up=stored.may_look_up,
+            made_lookups=made,
+            awaits_lookup=awaits_lookup,
+            editors=stored.editors,
+            minor_units=config.minor_units,
+        )
+        decision = decide(grant, shown.exposure, state, Proposal(proposal))
+        name, total = decision.name, Decimal(0)
+        if decision.verdict != "deny":
+            calls[name] += 1
+            made.append((name, decision.arguments))
+            cost = grant.tools[name].spec.cost(decision.arguments)
+            total = budgets.total(reserved[name], grant.widest_case, cost)
+            if decision.verdict == "allow":
+                reserved[name] += budgets.taken_by(cost)
+        salt = secrets.token_hex(32)
+        yield Action(new_id("act"), grant, shown.exposure, decision, salt, total, stored.editors)
+
+
+def _marks(checker: Checker, action: Action) -> Marks:
+    """A tool with no request sends mail, which is plain text."""
+    decision = action.decision
+    prose = (key for key, found in decision.provenance.items() if found.source == "text")
+    return {
+        key: checker.mark(str(decision.arguments[key]), markdown=action.tool.request is not None)
+        for key in prose
+    }
+
+
+def screen(config: Config, shown: Shown, draft: DraftResult, stored: StoredState) -> Screened:
+    """A leak costs only the text or the proposal that it stands in."""
+    outlet = _outlet(config, shown)
+    released, leaks = None, tuple[Leak, ...]()
+    try:
+        released = outlet.release(draft.text)
+    except Leaked as leaked:
+        leaks, stored = leaked.leaks, replace(stored, may_look_up=False)
+    actions = list(_decide_each(config, shown, stored, outlet, draft.proposals))
+    if any(each.decision.verdict == "allow" and each.tool.lookup for each in actions):
+        again = _decide_each(config, shown, stored, outlet, draft.proposals, awaits_lookup=True)
+        return Screened(None, Findings(), (), [(each, {}) for each in again])
+    names = [each.decision.name for each in actions]
+    if any(
+        {*each.tool.not_after} & {*names} for each in actions if each.decision.verdict != "deny"
+    ):
+        actions = list(_decide_each(config, shown, stored, outlet, draft.proposals, names=names))
+    checker = Checker(list(_statements(config, shown)), config.privacy.phone_regions)
+    marked = [(each, _marks(checker, each)) for each in actions]
+    if released is None:
+        return Screened(None, Findings(), leaks, marked)
+    findings = Findings(
+        marks=checker.mark(released.text), removed=released.removed, withheld=released.withheld
+    )
+    return Screened(released.text, findings, (), marked)
+
+
+def screen_edit(
+    config: Config, shown: Shown, stored: StoredState, proposal: Proposal, by_model: Sequence[str]
+) -> tuple[Action, Marks]:
+    """A person's words pass the same checks as a model's, since they are often pasted."""
+    edited = (each for each in json.loads(proposal)["arguments"].values() if isinstance(each, str))
+    outlet = _outlet(config, shown).for_edit(edited, by_model)
+    (action,) = _decide_each(config, shown, stored, outlet, [proposal])
+    checker = Checker(list(_statements(config, shown)), config.privacy.phone_regions)
+    return action, _marks(checker, action)

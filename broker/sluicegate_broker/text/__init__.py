@@ -1,0 +1,1 @@
+"""All work on text that an attacker may have written: filter, masking, marks and canaries."""

@@ -1,0 +1,60 @@
+"""What goes into a check, and what comes out."""
+
+from typing import Literal
+
+from ...core.base import Value
+
+Kind = Literal[
+    "amount",
+    "percentage",
+    "date",
+    "time",
+    "duration",
+    "phone",
+    "address",
+    "email",
+    "account",
+    "place",
+    "reference",
+    "number",
+    "sentence",
+]
+Status = Literal["backed", "disputed", "unverified", "unsupported"]
+
+
+class Statement(Value):
+    """One thing that the models were shown: a passage, a record's field or the instruction."""
+
+    text: str
+    trusted: bool
+    document_id: str | None
+    # What a person calls the source: "policy.pdf", "the record".
+    name: str
+    location: str = ""
+    # If false, it may back or contradict a value, but no mark repeats any of it.
+    quotable: bool = True
+    # The number by which a draft cites it, as in "[2]".
+    cited_as: int | None = None
+
+
+class Source(Value):
+    """Where something is stated, and in what words. `value` is None if it may not be quoted."""
+
+    document_id: str | None
+    name: str
+    location: str
+    trusted: bool
+    value: str | None
+
+
+class Mark(Value):
+    """The verdict on `text[start:end]`. `sources` state it, and `conflicts` say otherwise."""
+
+    kind: Kind
+    start: int
+    end: int
+    text: str
+    status: Status
+    sources: tuple[Source, ...] = ()
+    conflicts: tuple[Source, ...] = ()
+    note: str

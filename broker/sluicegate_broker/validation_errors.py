@@ -1,0 +1,69 @@
+"""Validation errors in the words of whoever wrote the JSON or TOML, with none of their values."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from pydantic import TypeAdapter, ValidationError
+
+from sluicegate_contracts._fields import Address, Id, Line, Name, Text
+
+from .core.access import Audience
+from .core.budgets import Amount
+from .core.workflow import BoundValue, RecordField
+
+KeyPath = tuple[str | int, ...]
+
+_PATTERNS: dict[str, str] = {
+    TypeAdapter(type_).json_schema()["pattern"]: expected
+    for type_, expected in (
+        (Text, "must not hold NUL"),
+        (Line, "must be one line with no control character"),
+        (Name, "must be lower-case letters, digits and underscores, starting with a letter"),
+        (Id, "must be an id that the broker gave"),
+        (Address, "must be one plain address, such as name@example.com"),
+        (Audience, "must be public, record, staff, group:NAME or user:ID"),
+        (RecordField, "must be record.FIELD"),
+        (BoundValue, "must be record.FIELD, record._id, session.user, session.account or request"),
+        (Amount, 'must be a decimal string, such as "500.00"'),
+    )
+}
+_KINDS = {
+    "frozen_set_type": "must be a list",
+    "tuple_type": "must be a list",
+    "model_type": "must hold keys and values",
+    "dict_type": "must hold keys and values",
+    "model_attributes_type": "must hold keys and values",
+    "string_type": "must be a string, in quotes",
+    "missing": "is missing",
+    "extra_forbidden": "is not a known key",
+}
+# Pydantic adds a step for each member of a union, and one for a key.
+_NOT_A_KEY = re.compile(r"(?:frozenset|literal)\[.*\]|\[key\]")
+
+
+def each_fault(error: ValidationError) -> Iterator[tuple[KeyPath, str]]:
+    """Each wrong key, with its cause."""
+    for fault in error.errors(include_input=False):
+        path = tuple(step for step in fault["loc"] if not _NOT_A_KEY.fullmatch(str(step)))
+        context = fault.get("ctx", {})
+        if fault["type"] == "union_tag_invalid":
+            cause = f"{context['discriminator']} must be one of {context['expected_tags']}"
+        elif fault["type"] == "union_tag_not_found":
+            cause = f"{context['discriminator']} is missing"
+        else:
+            cause = (
+                _PATTERNS.get(context.get("pattern", ""))
+                or _KINDS.get(fault["type"])
+                or fault["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
+            )
+        yield path, cause
+
+
+def with_key(path: KeyPath, cause: str) -> str:
+    return f"{'.'.join(str(step)[:80] for step in path)}: {cause}" if path else cause
+
+
+def in_plain_words(error: ValidationError) -> str:
+    """One line that names each wrong key, as a dotted path."""
+    return "; ".join(with_key(*fault) for fault in islice(each_fault(error), 10))
