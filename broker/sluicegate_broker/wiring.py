@@ -4,7 +4,7 @@ import logging
 import socket
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,9 +21,13 @@ from .config.policy.validation import validate
 from .connectors import keeping_credentials
 from .entry.http.server import serve_http
 from .entry.kafka.running import run_sources_and_events
+from .erasure.retention import keep_expiring
+from .gauges import keep_measuring
 from .identity import development
 from .identity.oidc import ProviderKeys, is_protected
 from .identity.tokens import Authenticator, ClaimNames
+from .ledger.sealing import keep_sealing
+from .notices.announcing import keep_announcing
 from .pipeline.loops import run_flow
 from .restore.noticing import Watch
 from .store import pipeline_queries, schema
@@ -53,6 +57,16 @@ def _console_url(authenticator: Authenticator, listener: socket.socket) -> str |
     return authenticator.code_flow.url if authenticator.code_flow else None
 
 
+def run_upkeep(broker: Broker, bus: Bus) -> AbstractAsyncContextManager[None]:
+    """The periodic work beside the pipeline: sealing, notices, retention and gauges."""
+    return running(
+        keep_sealing(broker, bus),
+        keep_announcing(broker),
+        keep_expiring(broker),
+        keep_measuring(broker),
+    )
+
+
 @asynccontextmanager
 async def serve(
     bus: Bus,
@@ -75,6 +89,7 @@ async def serve(
             watch.keeping(broker) if watch else nullcontext(),
             keeping_credentials(config.connectors.values()),
             run_flow(broker, bus),
+            run_upkeep(broker, bus),
             run_sources_and_events(broker, bus),
             serve_http(broker, authenticator, listener),
         ):

@@ -195,6 +195,7 @@ def stepped_broker(folder):
 
     async def start():
         stack.enter_context(mock.patch.object(wiring, "run_flow", lambda *_: nullcontext()))
+        stack.enter_context(mock.patch.object(wiring, "run_upkeep", lambda *_: nullcontext()))
         keys = workspace.ledger_key(), workspace.issuer().authenticator()
         for name, loaded in _configurations(folder).items():
             listener = stack.enter_context(wiring.listen("127.0.0.1", 0))

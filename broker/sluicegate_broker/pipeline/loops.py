@@ -26,10 +26,6 @@ from sluicegate_infra.transport import BusUnavailable
 from ..background import repeat
 from ..broker import Broker
 from ..core.grant import thawed
-from ..erasure.retention import keep_expiring
-from ..gauges import keep_measuring
-from ..ledger.sealing import keep_sealing
-from ..notices.announcing import keep_announcing
 from ..store import day_totals, dead_letters, pipeline_queries
 from ..store.database import StoreUnavailable
 from ..store.unit import Unit
@@ -198,9 +194,5 @@ async def run_flow(broker: Broker, bus: Bus) -> AsyncIterator[None]:
             repeat(broker, "totals", partial(_merge_day_totals, broker), _MERGE_SECONDS),
             repeat(broker, "forget", _forget_content, _FORGET_SECONDS),
             repeat(broker, "writable", partial(_check_writable, broker), _WRITABLE_SECONDS),
-            keep_sealing(broker, bus),
-            keep_announcing(broker),
-            keep_expiring(broker),
-            keep_measuring(broker),
         ):
             yield
