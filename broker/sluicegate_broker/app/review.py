@@ -14,7 +14,7 @@ from ..core.base import Refusal
 from ..core.decide import Proposal
 from ..core.policy import PolicyError, Question
 from ..pipeline import actions, outcomes, proposals
-from ..pipeline.screening import MARKS, Marks, StoredState, screen_edit
+from ..pipeline.screening import MARKS, Marks, StoredState, check_edit, screen_edit
 from ..store import controls, history, pipeline_queries, reads, reservations
 from ..store.model_texts import written_by_model
 from ..store.unit import Row, Unit
@@ -172,12 +172,11 @@ class Review:
             record_version=grant.record.version if grant.record else None,
             reserved=await self._reserved(),
             history=around.history,
-            editors=self.action.editors | {self.session.user},
         )
         by_model = await written_by_model(unit, task)
-        action, marks = await unit.compute(
-            screen_edit, self.broker.config, shown, stored, proposal, by_model
-        )
+        editors = self.action.editors | {self.session.user}
+        checked = await check_edit(self.broker, shown, proposal, by_model, editors)
+        action, marks = screen_edit(self.broker.config, checked, stored)
         if action.decision.verdict == "deny":
             raise Refusal("invalid", action.decision.reasons[0], action.decision.explanation)
         return Edited(task, action, marks, around)

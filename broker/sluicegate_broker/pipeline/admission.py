@@ -49,8 +49,8 @@ async def request_facts(
     passages: Sequence[Row],
     parent: str,
 ) -> None:
-    request, given, briefing = await unit.compute(
-        extract_request, broker.config, task.instruction, grant, exposure, passages
+    request, given, briefing = await extract_request(
+        broker, task.instruction, grant, exposure, passages
     )
     unit.update(
         tasks, task.id, exposure=exposure.model_dump_json(), briefing=briefing.model_dump_json()

@@ -1,6 +1,8 @@
 """Builds every request that a model reads. No text enters one without being masked here."""
 
+import asyncio
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Literal
@@ -12,6 +14,7 @@ from sluicegate_contracts import (
     DraftRequest,
     EmbedRequest,
     ExtractRequest,
+    FactSpan,
     MadeLookup,
     OfferedArgument,
     OfferedTool,
@@ -22,12 +25,13 @@ from sluicegate_contracts import (
 from sluicegate_contracts import _messages as ceiling
 from sluicegate_notation.struck import without_struck
 
+from ..broker import Broker
 from ..config.folder import Config
 from ..core.access import LOOKED_UP
 from ..core.arguments import options
 from ..core.base import Value
 from ..core.decision import Decision
-from ..core.exposure import Excerpt, Exposure, MaskedPassage
+from ..core.exposure import Excerpt, Exposure, MaskedPassage, cut_facts
 from ..core.grant import Grant, GrantedField, GrantedTool
 from ..core.workflow import is_list
 from ..store.unit import Row
@@ -52,7 +56,7 @@ class Briefing(Value):
     passages: tuple[int, ...]
 
 
-def embed_request(
+def _embed_request(
     config: Config, purpose: Literal["passages", "query"], texts: Sequence[str]
 ) -> str:
     find = finder_across(texts, cache(config.privacy.find))
@@ -66,11 +70,11 @@ def _by_its_name(field: GrantedField, mask: Callable[[str], str]) -> str:
     return mask(field.label + field.value).removeprefix(field.label)
 
 
-def query_request(config: Config, instruction: str, grant: Grant, message: str) -> str:
+def _query_request(config: Config, instruction: str, grant: Grant, message: str) -> str:
     mask = partial(without_private, find=config.privacy.find)
     fields = "\n".join(_by_its_name(field, mask) for field in grant.fields)
     texts = [text for text in (instruction, fields, message) if text.strip()]
-    return embed_request(config, "query", texts)
+    return _embed_request(config, "query", texts)
 
 
 def _handles(exposure: Exposure) -> dict[str, str]:
@@ -95,7 +99,7 @@ def _fields(masker: Masker, grant: Grant) -> tuple[ShownField, ...]:
     return tuple(map(shown, grant.fields))
 
 
-def extract_request(
+def _extract_request(
     config: Config, instruction: str, grant: Grant, exposure: Exposure, rows: Sequence[Row]
 ) -> tuple[ExtractRequest, dict[str, MaskedPassage], Briefing]:
     texts = [instruction, *(f.label + f.value for f in grant.fields), *(row.text for row in rows)]
@@ -203,7 +207,7 @@ def _made(masker: Masker, sources: Mapping[str, str], lookup: Row) -> MadeLookup
     return MadeLookup(name=lookup.tool, arguments=text, source=sources.get(lookup.result_id))
 
 
-def draft_request(
+def _draft_request(
     config: Config,
     grant: Grant,
     exposure: Exposure,
@@ -240,3 +244,47 @@ def draft_request(
         max_proposals=config.limits.proposals,
     )
     return request, briefing.model_copy(update={"kept": masker.kept})
+
+
+async def embed_request(
+    broker: Broker, account: str, texts: Sequence[str], name: str | None = None
+) -> str:
+    """For passages. The title in a document's `name` goes before each. Raises TextFailure."""
+    if name is not None:
+        name = without_private(name, broker.config.privacy.find)
+        title = re.sub(r"\.\w+$|[_-]", " ", name).strip()
+        texts = [f"{title}: {text}" for text in texts]
+    return await asyncio.to_thread(_embed_request, broker.config, "passages", texts)
+
+
+async def query_request(broker: Broker, instruction: str, grant: Grant, message: str) -> str:
+    """Raises TextFailure."""
+    return await asyncio.to_thread(_query_request, broker.config, instruction, grant, message)
+
+
+async def extract_request(
+    broker: Broker, instruction: str, grant: Grant, exposure: Exposure, rows: Sequence[Row]
+) -> tuple[ExtractRequest, dict[str, MaskedPassage], Briefing]:
+    """Raises TextFailure."""
+    config = broker.config
+    return await asyncio.to_thread(_extract_request, config, instruction, grant, exposure, rows)
+
+
+async def draft_request(
+    broker: Broker,
+    grant: Grant,
+    exposure: Exposure,
+    given: Mapping[str, MaskedPassage],
+    spans: Sequence[FactSpan],
+    briefing: Briefing,
+    lookups: Sequence[Row],
+    may_look_up: bool,
+) -> tuple[DraftRequest, Exposure, Briefing]:
+    """The exposure comes back with the facts that `spans` cut. Raises TextFailure."""
+    config = broker.config
+    facts = cut_facts(given, spans, config.limits.facts, config.limits.fact_chars)
+    exposure = exposure.model_copy(update={"facts": tuple(facts)})
+    request, briefing = await asyncio.to_thread(
+        _draft_request, config, grant, exposure, facts, briefing, lookups, may_look_up
+    )
+    return request, exposure, briefing

@@ -19,7 +19,7 @@ from ..store.unit import Row, Unit
 from ..text.canaries import Leak
 from . import alerts, lookups, proposals, retries
 from .batches import answered
-from .screening import Screened, Shown, StoredState, screen
+from .screening import Screened, Shown, StoredState, check_draft, screen
 from .task_settings import note_model
 
 _log = logging.getLogger("sluicegate.flow")
@@ -38,11 +38,11 @@ def block(
     unit.changed.add(task.id)
 
 
-def _screen(
-    config: Config, shown: Shown, draft: DraftResult, stored: StoredState
+async def _screen(
+    broker: Broker, shown: Shown, draft: DraftResult, stored: StoredState
 ) -> Screened | None:
     try:
-        return screen(config, shown, draft, stored)
+        return screen(broker.config, await check_draft(broker, shown, draft), stored)
     except Exception:
         _log.exception("a draft could not be screened")
         return None
@@ -103,7 +103,7 @@ async def complete_tasks(broker: Broker, unit: Unit, results: Sequence[DraftResu
             made_lookups=[Decision.model_validate_json(r.decision) for r in lookups.made(earlier)],
             may_look_up=round_ < lookups.ROUNDS,
         )
-        result = await unit.compute(_screen, config, shown, draft, stored)
+        result = await _screen(broker, shown, draft, stored)
         if result is None:
             await retries.give_up(unit, step, "internal_error", "The draft could not be checked.")
             continue

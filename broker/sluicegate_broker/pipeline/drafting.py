@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sluicegate_contracts import ExtractResult
 
 from ..broker import Broker
-from ..core.exposure import Exposure, cut_facts
+from ..core.exposure import Exposure
 from ..core.grant import thawed
 from ..store import pipeline_queries
 from ..store.tables import tasks
@@ -29,13 +29,11 @@ async def _ask_for_draft(
         block(unit, task, exposure, [Leak(kind="prompt_canary")])
         return
     given = GIVEN.validate_json(step.context)
-    facts = cut_facts(given, result.facts, config.limits.facts, config.limits.fact_chars)
-    exposure = exposure.model_copy(update={"facts": tuple(facts)})
     grant = thawed(task.frozen_grant)
     briefing = Briefing.model_validate_json(task.briefing)
     may_look_up = lookups.next_round(earlier) < lookups.ROUNDS
-    request, briefing = await unit.compute(
-        draft_request, config, grant, exposure, facts, briefing, lookups.made(earlier), may_look_up
+    request, exposure, briefing = await draft_request(
+        broker, grant, exposure, given, result.facts, briefing, lookups.made(earlier), may_look_up
     )
     note_model(config, unit, task, "extractor", result.model, *quoted_warnings(exposure))
     unit.update(
@@ -45,8 +43,8 @@ async def _ask_for_draft(
         task.account,
         "task.facts",
         task.id,
-        kept=len(facts),
-        dropped=len(result.facts) - len(facts),
+        kept=len(exposure.facts),
+        dropped=len(result.facts) - len(exposure.facts),
         prompt_revision=result.model.prompt_revision,
     )
     unit.add_step("draft", task.account, task.id, task.traceparent, request.model_dump_json())

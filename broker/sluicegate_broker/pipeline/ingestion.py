@@ -4,7 +4,6 @@ The labels were set at upload, and no worker can touch them.
 """
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
@@ -18,7 +17,6 @@ from ..core.access import LIBRARY, LOOKED_UP
 from ..store import library, vectors
 from ..store.tables import documents, passages
 from ..store.unit import Row, Unit
-from ..text.placeholders import without_private
 from . import alerts
 from .batches import answered
 from .briefing import embed_request
@@ -71,16 +69,14 @@ async def _embed_next(broker: Broker, unit: Unit, document: Row, after: int = -1
     unit.update(documents, document.id, vectors="pending" if rows else "done")
     if rows:
         # A passage deep in an article seldom repeats what the article is about.
-        name = without_private(document.name, broker.config.privacy.find)
-        title = re.sub(r"\.\w+$|[_-]", " ", name).strip()
-        prefix = f"{title}: " if document.home == LIBRARY else ""
-        texts = [prefix + (without_struck(row.text) or row.text) for row in rows]
+        name = document.name if document.home == LIBRARY else None
+        texts = [without_struck(row.text) or row.text for row in rows]
         unit.add_step(
             "embed",
             document.account,
             document.id,
             document.traceparent,
-            message=await unit.compute(embed_request, broker.config, "passages", texts),
+            message=await embed_request(broker, document.account, texts, name),
             context=_SENT.dump_json([(row.id, row.position) for row in rows]).decode(),
         )
     return bool(rows)

@@ -181,8 +181,8 @@ async def retrieve(broker: Broker, unit: Unit, step_ids: Sequence[str]) -> None:
         survey = await _survey(unit, found[step.subject])
         by_meaning = broker.store.has_vectors and step.context != WORDS_ONLY
         if by_meaning and survey.needs_ranking(broker.config.limits.passages):
-            request = await unit.compute(
-                query_request, broker.config, survey.task.instruction, survey.grant, survey.asked
+            request = await query_request(
+                broker, survey.task.instruction, survey.grant, survey.asked
             )
             unit.add_step("query", step.account, step.subject, step.traceparent, request)
         else:

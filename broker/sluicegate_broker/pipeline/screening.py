@@ -1,5 +1,6 @@
 """Holds a draft against its task's exposure. Pure, so that it can run off the event loop."""
 
+import asyncio
 import json
 import secrets
 from collections import Counter
@@ -11,6 +12,7 @@ from pydantic import TypeAdapter
 
 from sluicegate_contracts import DraftResult
 
+from ..broker import Broker
 from ..config.folder import Config
 from ..core import budgets
 from ..core.approval import Action
@@ -64,6 +66,16 @@ class StoredState:
     history: Sequence[PastAction] = ()
     made_lookups: Sequence[Decision] = ()
     may_look_up: bool = True
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A draft or an edit, with all of its text work done."""
+
+    shown: Shown
+    outlet: Outlet
+    text: str
+    proposals: Sequence[str]
     editors: frozenset[str] = frozenset()
 
 
@@ -141,10 +153,8 @@ def _statements(config: Config, shown: Shown) -> Iterator[Statement]:
 
 def _decide_each(
     config: Config,
-    shown: Shown,
+    checked: Checked,
     stored: StoredState,
-    outlet: Outlet,
-    proposals: Sequence[str],
     awaits_lookup: bool = False,
     names: Sequence[str] = (),
 ) -> Iterator[Action]:
@@ -152,6 +162,7 @@ def _decide_each(
 
     `names` are the tools that the proposals ask for, once an earlier pass has read them.
     """
+    shown, outlet, proposals = checked.shown, checked.outlet, checked.proposals
     grant = shown.grant
     calls = Counter(each.name for each in stored.made_lookups)
     made = [(each.name, each.arguments) for each in stored.made_lookups]
@@ -171,7 +182,7 @@ def _decide_each(
             may_look_up=stored.may_look_up,
             made_lookups=made,
             awaits_lookup=awaits_lookup,
-            editors=stored.editors,
+            editors=checked.editors,
             minor_units=config.minor_units,
         )
         decision = decide(grant, shown.exposure, state, Proposal(proposal))
@@ -184,7 +195,7 @@ def _decide_each(
             if decision.verdict == "allow":
                 reserved[name] += budgets.taken_by(cost)
         salt = secrets.token_hex(32)
-        yield Action(new_id("act"), grant, shown.exposure, decision, salt, total, stored.editors)
+        yield Action(new_id("act"), grant, shown.exposure, decision, salt, total, checked.editors)
 
 
 def _marks(checker: Checker, action: Action) -> Marks:
@@ -197,23 +208,42 @@ def _marks(checker: Checker, action: Action) -> Marks:
     }
 
 
-def screen(config: Config, shown: Shown, draft: DraftResult, stored: StoredState) -> Screened:
+async def check_draft(broker: Broker, shown: Shown, draft: DraftResult) -> Checked:
+    """Raises TextFailure."""
+    outlet = await asyncio.to_thread(_outlet, broker.config, shown)
+    return Checked(shown, outlet, draft.text, draft.proposals)
+
+
+async def check_edit(
+    broker: Broker,
+    shown: Shown,
+    proposal: Proposal,
+    by_model: Sequence[str],
+    editors: frozenset[str],
+) -> Checked:
+    """Raises TextFailure."""
+    edited = (each for each in json.loads(proposal)["arguments"].values() if isinstance(each, str))
+    outlet = await asyncio.to_thread(_outlet, broker.config, shown)
+    return Checked(shown, outlet.for_edit(edited, by_model), "", [proposal], editors)
+
+
+def screen(config: Config, checked: Checked, stored: StoredState) -> Screened:
     """A leak costs only the text or the proposal that it stands in."""
-    outlet = _outlet(config, shown)
+    shown, outlet = checked.shown, checked.outlet
     released, leaks = None, tuple[Leak, ...]()
     try:
-        released = outlet.release(draft.text)
+        released = outlet.release(checked.text)
     except Leaked as leaked:
         leaks, stored = leaked.leaks, replace(stored, may_look_up=False)
-    actions = list(_decide_each(config, shown, stored, outlet, draft.proposals))
+    actions = list(_decide_each(config, checked, stored))
     if any(each.decision.verdict == "allow" and each.tool.lookup for each in actions):
-        again = _decide_each(config, shown, stored, outlet, draft.proposals, awaits_lookup=True)
+        again = _decide_each(config, checked, stored, awaits_lookup=True)
         return Screened(None, Findings(), (), [(each, {}) for each in again])
     names = [each.decision.name for each in actions]
     if any(
         {*each.tool.not_after} & {*names} for each in actions if each.decision.verdict != "deny"
     ):
-        actions = list(_decide_each(config, shown, stored, outlet, draft.proposals, names=names))
+        actions = list(_decide_each(config, checked, stored, names=names))
     checker = Checker(list(_statements(config, shown)), config.privacy.phone_regions)
     marked = [(each, _marks(checker, each)) for each in actions]
     if released is None:
@@ -224,12 +254,8 @@ def screen(config: Config, shown: Shown, draft: DraftResult, stored: StoredState
     return Screened(released.text, findings, (), marked)
 
 
-def screen_edit(
-    config: Config, shown: Shown, stored: StoredState, proposal: Proposal, by_model: Sequence[str]
-) -> tuple[Action, Marks]:
+def screen_edit(config: Config, checked: Checked, stored: StoredState) -> tuple[Action, Marks]:
     """A person's words pass the same checks as a model's, since they are often pasted."""
-    edited = (each for each in json.loads(proposal)["arguments"].values() if isinstance(each, str))
-    outlet = _outlet(config, shown).for_edit(edited, by_model)
-    (action,) = _decide_each(config, shown, stored, outlet, [proposal])
-    checker = Checker(list(_statements(config, shown)), config.privacy.phone_regions)
+    (action,) = _decide_each(config, checked, stored)
+    checker = Checker(list(_statements(config, checked.shown)), config.privacy.phone_regions)
     return action, _marks(checker, action)
