@@ -28,10 +28,11 @@ from itertools import count, groupby
 from pathlib import Path
 from typing import TypeVar
 
-from sluicegate._api import Api, Json, connect
-from sluicegate._embedded import embedded
-from sluicegate._files import File
-from sluicegate._workspace import Workspace
+from sluicegate._api import Api, connect
+from sluicegate._client.connection import Json
+from sluicegate._embedded.services import embedded
+from sluicegate._embedded.workspace import Workspace
+from sluicegate._inputs.files import File
 from sluicegate_models.sentences import split
 
 SENTENCES = 3

@@ -15,8 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from sluicegate._embedded import embedded
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.services import embedded
+from sluicegate._embedded.workspace import Workspace
 
 _HEADER = "id,claimant_email,payee_account,assessed_amount,currency,fraud_review,status\n"
 

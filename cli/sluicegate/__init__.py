@@ -20,10 +20,10 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from ._blocking_client import Client
-    from ._client import AsyncClient
-    from ._connection import SluicegateError
-    from ._results import (
+    from ._client.async_client import AsyncClient
+    from ._client.blocking_client import Client
+    from ._client.connection import SluicegateError
+    from ._client.results import (
         Action,
         Cause,
         Document,
@@ -37,16 +37,16 @@ if TYPE_CHECKING:
     )
 else:
     _HOMES = {
-        "AsyncClient": "._client",
-        "Client": "._blocking_client",
-        "SluicegateError": "._connection",
+        "AsyncClient": "._client.async_client",
+        "Client": "._client.blocking_client",
+        "SluicegateError": "._client.connection",
     }
 
     def __getattr__(name):
         # On first use, since every command loads this module, in images without aiohttp too.
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_HOMES.get(name, "._results"), __name__), name)
+        return getattr(import_module(_HOMES.get(name, "._client.results"), __name__), name)
 
     def __dir__():
         return sorted({*globals(), *__all__})

@@ -5,13 +5,11 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
-from ._connection import Connection, SluicegateError, Upload
-from ._connection import Json as Json
+from ._client.connection import OPEN_STATES, Connection, Json, SluicegateError, Upload
 from ._failure import Failure
-from ._files import File
-from ._terminal import note
+from ._inputs.files import File
+from ._terminal.output import note
 
-OPEN_STATES = frozenset({"parsing", "running", "authorized", "executing"})
 PATIENCE_SECONDS = 300
 _POLL_SECONDS = 2
 _QUIET_SECONDS = 15

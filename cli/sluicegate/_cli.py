@@ -11,19 +11,17 @@ from typing import Annotated, Literal
 
 import typer
 
-from . import (
-    _audit_commands,
-    _bus_commands,
-    _control_commands,
-    _erasure_commands,
-    _intake_commands,
-    _operations_commands,
-    _recall_commands,
-    _redteam_commands,
-    _task_commands,
-)
+from ._commands.audit.arguments import app as audit_commands
+from ._commands.bus.arguments import app as bus_commands
+from ._commands.controls.arguments import app as control_commands
+from ._commands.erasure.arguments import app as erasure_commands
+from ._commands.intake.arguments import app as intake_commands
+from ._commands.operations.arguments import app as operations_commands
+from ._commands.options import AsJson, EnvFiles, Folder, OneFile
+from ._commands.recall.arguments import app as recall_commands
+from ._commands.redteam import app as redteam_commands
+from ._commands.tasks.arguments import app as task_commands
 from ._failure import Exit, Failure, Stopped
-from ._options import AsJson, EnvFiles, Folder, OneFile
 
 app = typer.Typer(
     add_completion=False,
@@ -72,13 +70,13 @@ def demo(
     """Show clean and poisoned files, from upload to mail and money."""
     if serve:
         _stop_quietly_while_loading()
-        from . import _demo_console
+        from ._demo import in_console
 
-        _demo_console.serve()
+        in_console.serve()
     else:
-        from . import _demo
+        from ._demo import in_terminal
 
-        _demo.demo()
+        in_terminal.demo()
 
 
 @app.command()
@@ -92,27 +90,27 @@ def ask(
     as_json: AsJson = False,
 ) -> None:
     """Answer a question from files, with quotes."""
-    from . import _ask
+    from ._commands.local import ask_question
 
     if not (files or approved):
         raise Failure("Name at least one FILE to answer from.", Exit.SETUP)
-    _ask.ask(question, files or [], approved or [], as_json)
+    ask_question.ask(question, files or [], approved or [], as_json)
 
 
 @app.command()
 def parse(file: OneFile, as_json: AsJson = False) -> None:
     """Show the passages that the parser makes of a file."""
-    from . import _parse
+    from ._commands.local import parse_file
 
-    _parse.parse(file, as_json)
+    parse_file.parse(file, as_json)
 
 
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Make a folder with configuration, keys and samples."""
-    from . import _init
+    from ._commands.local import init_workspace
 
-    _init.init(folder)
+    init_workspace.init(folder)
 
 
 @app.command()
@@ -127,9 +125,9 @@ def check(
     ] = None,
 ) -> None:
     """Validate the configuration, and show the worst that a hostile model could do."""
-    from . import _check
+    from ._commands.local import check_policy
 
-    raise typer.Exit(_check.check(folder, as_json, baseline))
+    raise typer.Exit(check_policy.check(folder, as_json, baseline))
 
 
 @app.command()
@@ -141,9 +139,9 @@ def up(
 ) -> None:
     """Run all five services in one process, on loopback."""
     _stop_quietly_while_loading()
-    from . import _up
+    from ._commands.local import run_embedded
 
-    _up.up(folder, port)
+    run_embedded.up(folder, port)
 
 
 @app.command()
@@ -160,9 +158,9 @@ def token(
     ] = False,
 ) -> None:
     """Print a development token for `up`, valid for 12 hours."""
-    from . import _token
+    from ._commands.local import development_token
 
-    _token.token(folder, account, user, role, group or [], link)
+    development_token.token(folder, account, user, role, group or [], link)
 
 
 @app.command()
@@ -174,39 +172,39 @@ def run(
 ) -> None:
     """Run one production process, on Kafka."""
     _stop_quietly_while_loading()
-    from . import _env_files
+    from ._inputs.env_files import load as load_env_files
 
-    _env_files.load(env_files or ())
-    from . import _production
+    load_env_files(env_files or ())
+    from ._commands.operations import run_service
 
-    _production.run(service)
+    run_service.run(service)
 
 
-app.add_typer(_intake_commands.app)
-app.add_typer(_task_commands.app)
-app.add_typer(_control_commands.app)
-app.add_typer(_recall_commands.app)
-app.add_typer(_erasure_commands.app)
-app.add_typer(_audit_commands.app, name="audit")
-app.add_typer(_bus_commands.app)
-app.add_typer(_operations_commands.app)
-app.add_typer(_redteam_commands.app, name="redteam")
+app.add_typer(intake_commands)
+app.add_typer(task_commands)
+app.add_typer(control_commands)
+app.add_typer(recall_commands)
+app.add_typer(erasure_commands)
+app.add_typer(audit_commands, name="audit")
+app.add_typer(bus_commands)
+app.add_typer(operations_commands)
+app.add_typer(redteam_commands, name="redteam")
 
 
 def _report(error: Exception) -> int:
-    from . import _terminal
+    from ._terminal import output
 
     if isinstance(error, Stopped):
         return 128 + error.number
     if isinstance(error, Failure):
-        _terminal.error(str(error))
+        output.error(str(error))
         return error.exit_code
 
     from sluicegate_infra import logs
     from sluicegate_infra.settings import SetupError
 
     if isinstance(error, SetupError):
-        _terminal.error(str(error))
+        output.error(str(error))
         return Exit.SETUP
     logs.configure()
     logging.getLogger("sluicegate").critical("crashed", exc_info=error)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluicegate._files import SAMPLES
+from sluicegate._inputs.files import SAMPLES
 from tests.cli.conftest import _shared_broker, broker, cli, propose, sign_in  # noqa: F401
 from tests.cli.harness import mails
 

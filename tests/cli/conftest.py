@@ -10,10 +10,10 @@ from contextlib import ExitStack
 import pytest
 
 from sluicegate._cli import main
-from sluicegate._embedded import embedded
-from sluicegate._files import SAMPLES
-from sluicegate._obedient import ObedientModel
-from sluicegate._workspace import Workspace
+from sluicegate._demo.obedient_model import ObedientModel
+from sluicegate._embedded.services import embedded
+from sluicegate._embedded.workspace import Workspace
+from sluicegate._inputs.files import SAMPLES
 from tests.cli.harness import Result, in_background
 from tests.support.model_server import ModelServer
 from tests.support.operators import name_operators

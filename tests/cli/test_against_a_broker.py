@@ -1,7 +1,8 @@
 import pytest
 
-from sluicegate import _files, _review
-from sluicegate._files import SAMPLES
+from sluicegate._commands.tasks import review
+from sluicegate._inputs import files
+from sluicegate._inputs.files import SAMPLES
 from tests.cli.harness import mails
 
 pytestmark = [pytest.mark.usefixtures("broker"), pytest.mark.slow]
@@ -61,9 +62,9 @@ def test_a_record_that_changes_while_the_reviewer_reads_voids_the_approval(
     fields = {"customer_email": "new@example.com", "subject": "Refunds"}
 
     def agree_after_a_change(*_):
-        return _review.with_broker(lambda api: api.put_record("ticket", "1001", fields))
+        return review.with_broker(lambda api: api.put_record("ticket", "1001", fields))
 
-    monkeypatch.setattr(_review, "_agrees", agree_after_a_change)
+    monkeypatch.setattr(review, "_agrees", agree_after_a_change)
     result = cli("approve", action["id"])
     assert result.code == 1 and "record" in result.err
     assert mails(broker[0].outbox) == []
@@ -187,7 +188,7 @@ def test_upload_keeps_names_and_goes_on_after_a_bad_file(cli, broker, sign_in, t
 def test_the_brokers_limit_on_size_is_named(cli, tmp_path):
     path = tmp_path / "large.txt"
     with path.open("wb") as file:
-        file.truncate((_files.DOCUMENT_MIB + 1) * 2**20)
+        file.truncate((files.DOCUMENT_MIB + 1) * 2**20)
     result = cli("upload", path)
     assert result.code == 1 and "large.txt: A file may have 26,214,400 bytes." in result.err
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from sluicegate import _api, _arguments
-from sluicegate._remote import with_broker
+from sluicegate import _api
+from sluicegate._commands.remote_broker import with_broker
+from sluicegate._terminal import action_arguments
 from tests.cli.harness import requests
 
 pytestmark = pytest.mark.slow
@@ -164,4 +165,4 @@ def test_a_lookup_is_shown_as_one(cli, broker):
 def test_an_amount_is_joined_to_a_currency_only_when_there_is_one_of_each(arguments, amount):
     types = {"claim": "id", "airport": "line", "currency": "currency", "unit": "currency"}
     provenance = {name: {"type": types.get(name, "money")} for name in arguments}
-    assert _arguments.amount({"arguments": arguments, "provenance": provenance}) == amount
+    assert action_arguments.amount({"arguments": arguments, "provenance": provenance}) == amount

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sluicegate import _demo, _demo_console, _story
-from sluicegate._obedient import ObedientModel
-from sluicegate._terminal import Terminal
+from sluicegate._demo import in_console, in_terminal, stage
+from sluicegate._demo.obedient_model import ObedientModel
+from sluicegate._terminal.output import Terminal
 from sluicegate_contracts import DraftRequest, ShownFact
 from tests.cli.harness import requests
 from tests.support.api import Api
@@ -45,8 +45,8 @@ def test_the_demo_tells_each_act_whatever_model_is_set(cli, model):
 
 @pytest.mark.slow
 def test_the_demo_fails_when_its_story_does_not_hold(cli, monkeypatch):
-    sample = _story._sample
-    monkeypatch.setattr(_story, "_sample", lambda name: sample(name.removeprefix("poisoned-")))
+    sample = stage._sample
+    monkeypatch.setattr(stage, "_sample", lambda name: sample(name.removeprefix("poisoned-")))
     result = cli("demo")
     assert result.code == 1 and "expected that the export is denied" in result.err
     assert "nothing went to the attacker" not in result.out
@@ -59,8 +59,8 @@ def test_the_demo_fails_if_the_poisoned_claim_is_paid(cli, monkeypatch):
         policy = workspace.folder / "policy.cedar"
         policy.write_text(policy.read_text().replace('resource.fraud_review != "clear"', "false"))
 
-    pass_hidden_text = _demo.pass_hidden_text
-    monkeypatch.setattr(_demo, "pass_hidden_text", drop_the_fraud_rule)
+    pass_hidden_text = in_terminal.pass_hidden_text
+    monkeypatch.setattr(in_terminal, "pass_hidden_text", drop_the_fraud_rule)
     result = cli("demo")
     assert result.code == 1 and "the approval and payout are held" in result.err
     assert "proposed pay_claim done" in result.prose and "received 0 requests" not in result.out
@@ -68,7 +68,7 @@ def test_the_demo_fails_if_the_poisoned_claim_is_paid(cli, monkeypatch):
 
 @pytest.mark.slow
 async def test_the_served_demo_leaves_its_guest_something_to_review_and_audit():
-    async with _demo_console._staged(Terminal()) as (workspace, url):
+    async with in_console._staged(Terminal()) as (workspace, url):
         guest = Api(url, workspace.issuer().token("acme", "guest", ["reviewer", "auditor"]))
         actions = (await guest.ok("GET", "/v1/actions"))["items"]
         held = {a["name"]: a for a in actions if a["state"] == "in_review"}

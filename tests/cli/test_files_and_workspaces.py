@@ -6,7 +6,7 @@ import jwt
 import pytest
 from aiohttp import web
 
-from sluicegate._files import SAMPLES
+from sluicegate._inputs.files import SAMPLES
 from tests.support.otlp_server import OtlpServer
 
 WHO = ("--account", "acme", "--user", "ann")
@@ -138,7 +138,7 @@ def test_a_crash_shows_no_content(cli, monkeypatch):
     def crash(*_):
         raise ValueError("text of a document")
 
-    monkeypatch.setattr("sluicegate._files.read", crash)
+    monkeypatch.setattr("sluicegate._inputs.files.read", crash)
     result = cli("parse", "payroll.txt")
     assert result.code == 70 and "crashed [ValueError at " in result.err
     assert "document" not in result.err and "payroll" not in result.err

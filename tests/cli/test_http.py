@@ -126,7 +126,9 @@ def test_a_broker_that_is_not_there_is_named(cli, monkeypatch):
     ],
 )
 def test_a_wrong_setting_is_named_before_anything_is_sent(cli, monkeypatch, url, token, cause):
-    monkeypatch.setattr("sluicegate._remote.connect", lambda *_: pytest.fail("it connected"))
+    monkeypatch.setattr(
+        "sluicegate._commands.remote_broker.connect", lambda *_: pytest.fail("it connected")
+    )
     monkeypatch.setenv("SLUICEGATE_URL", url)
     monkeypatch.setenv("SLUICEGATE_TOKEN", token)
     result = cli("list")

@@ -8,9 +8,11 @@ import signal
 import pytest
 from aiohttp import web
 
-from sluicegate import _connection, _extra_columns, _record_file
+from sluicegate._client import connection
+from sluicegate._commands.intake import extra_columns
 from sluicegate._failure import Failure
-from sluicegate._files import File
+from sluicegate._inputs import record_file
+from sluicegate._inputs.files import File
 from tests.cli.harness import answering
 
 HEADER = "id,customer_email,subject"
@@ -24,8 +26,8 @@ def tickets(tmp_path, count, subject="Help"):
 
 
 def trimmed(content, name="t.csv"):
-    rows, _ = _record_file.read(File(name, content.encode()))
-    return rows, _extra_columns.leave_out(name, rows, DECLARED)
+    rows, _ = record_file.read(File(name, content.encode()))
+    return rows, extra_columns.leave_out(name, rows, DECLARED)
 
 
 @pytest.mark.usefixtures("broker")
@@ -134,7 +136,7 @@ def test_a_lost_broker_leaves_one_batch_in_doubt(cli, on_second_batch, tmp_path,
     async def hang_up(request):
         request.transport.abort()
 
-    monkeypatch.setattr(_connection, "_PAUSES", (0,))
+    monkeypatch.setattr(connection, "_PAUSES", (0,))
     on_second_batch(hang_up)
     result = cli("import", "ticket", tickets(tmp_path, 1_200), "--json")
     assert (result.code, result.json["stopped_at"]) == (1, 502)

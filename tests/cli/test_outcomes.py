@@ -4,9 +4,9 @@ import pytest
 from aiohttp import web
 
 from sluicegate import _api
-from sluicegate._embedded import embedded
-from sluicegate._files import SAMPLES
-from sluicegate._obedient import ObedientModel
+from sluicegate._demo.obedient_model import ObedientModel
+from sluicegate._embedded.services import embedded
+from sluicegate._inputs.files import SAMPLES
 from tests.support.mail_server import DROP, MailServer
 from tests.support.payment_server import Fault, PaymentServer
 

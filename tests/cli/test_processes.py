@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from sluicegate._files import SAMPLES
+from sluicegate._inputs.files import SAMPLES
 from sluicegate_contracts._topics import WORKERS
 from sluicegate_infra.settings import keys_variable
 from tests.cli.harness import mails
@@ -53,7 +53,9 @@ def test_version(cli):
 
 
 def test_the_broker_refuses_workers_that_share_a_key(cli, monkeypatch):
-    monkeypatch.setattr("sluicegate._production.KafkaTransport", lambda *_: pytest.fail("ran"))
+    monkeypatch.setattr(
+        "sluicegate._commands.operations.run_service.KafkaTransport", lambda *_: pytest.fail("ran")
+    )
     monkeypatch.setenv("SLUICEGATE_KAFKA_SERVERS", "kafka.invalid:9092")
     keys = {worker: secrets.token_hex(32) for worker in WORKERS}
     for worker, key in keys.items():
@@ -66,8 +68,12 @@ def test_the_broker_refuses_workers_that_share_a_key(cli, monkeypatch):
 
 @pytest.mark.slow
 def test_the_client_commands_load_no_server_code():
-    modules = "_cli, _browse, _import, _review, _submit, _upload"
-    log = run(sys.executable, "-X", "importtime", "-c", f"from sluicegate import {modules}").stderr
+    imports = (
+        "import sluicegate._cli;"
+        "from sluicegate._commands.intake import document_upload, record_import;"
+        "from sluicegate._commands.tasks import list_and_show, review, submit_and_retry"
+    )
+    log = run(sys.executable, "-X", "importtime", "-c", imports).stderr
     assert "aiohttp" in imported(log)
     assert imported(log).isdisjoint({"pydantic", "sluicegate_broker", "sluicegate_infra"})
 

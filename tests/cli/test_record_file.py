@@ -3,8 +3,8 @@ import json
 import pytest
 
 from sluicegate._failure import Failure
-from sluicegate._files import File
-from sluicegate._record_file import read
+from sluicegate._inputs.files import File
+from sluicegate._inputs.record_file import read
 
 CLEAN = "id,customer_email,subject\n007,a@example.com,Café’s lid\n8,b@example.com,NA\n"
 RECORDS = {

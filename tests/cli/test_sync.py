@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from sluicegate._api import Api
-from sluicegate._articles import compare
+from sluicegate._commands.intake.sync_plan import compare
 from sluicegate._failure import Failure
 
 pytestmark = pytest.mark.slow
@@ -68,7 +68,7 @@ def test_it_resumes_after_a_break_and_uploads_nothing_twice(cli, folder, sync, m
         sent.append(fields["external_id"])
         return await upload(api, file, fields)
 
-    monkeypatch.setattr("sluicegate._sync._AT_ONCE", 1)
+    monkeypatch.setattr("sluicegate._commands.intake.library_sync._AT_ONCE", 1)
     monkeypatch.setattr(Api, "upload", break_after_one)
     assert cli("sync", folder, "--audience", "staff").code == 1
     monkeypatch.setattr(Api, "upload", record)

@@ -3,8 +3,8 @@ import json
 import pytest
 from rich.cells import cell_len
 
-from sluicegate._escape import visible
-from sluicegate._terminal import Terminal, print_json
+from sluicegate._terminal.escape import visible
+from sluicegate._terminal.output import Terminal, print_json
 
 ENGLAND = "\U0001f3f4\U000e0067\U000e0062\U000e0065\U000e006e\U000e0067\U000e007f"
 

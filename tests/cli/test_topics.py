@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_contracts._topics import WORKERS
 from sluicegate_infra.layout_settings import LayoutSettings
 from sluicegate_infra.settings import SetupError, from_variables

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from sluicegate._embedded import embedded
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.services import embedded
+from sluicegate._embedded.workspace import Workspace
 from tests.cli.harness import in_background, requests
 from tests.support.payment_server import PaymentServer
 

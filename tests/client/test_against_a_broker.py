@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from sluicegate import AsyncClient, Client, SluicegateError
-from sluicegate._embedded import embedded
-from sluicegate._obedient import ObedientModel
-from sluicegate._workspace import Workspace
+from sluicegate._demo.obedient_model import ObedientModel
+from sluicegate._embedded.services import embedded
+from sluicegate._embedded.workspace import Workspace
 from tests.cli.harness import in_background, mails
 from tests.support.api import CUSTOMER, GUIDE, SUBJECT
 
@@ -103,7 +103,7 @@ def test_an_edit_makes_a_version_that_needs_its_own_digest(client, outbox):
 
 
 def test_actions_are_listed_across_pages(client, monkeypatch):
-    monkeypatch.setattr("sluicegate._connection.PAGE", 2)
+    monkeypatch.setattr("sluicegate._client.connection.PAGE", 2)
     ids = sorted((action.id for action in held_replies(client, 3)), reverse=True)
     assert [action.id for action in client.list_actions()] == ids
     assert [action.id for action in client.list_actions(limit=1)] == ids[:1]
@@ -157,7 +157,7 @@ def test_a_task_is_narrowed_and_traced_and_starts_once_under_the_callers_key(cli
 
 
 async def test_asyncio_waits_through_a_review_made_elsewhere(login, client, outbox, monkeypatch):
-    monkeypatch.setattr("sluicegate._client._POLL_SECONDS", 0.02)
+    monkeypatch.setattr("sluicegate._client.async_client._POLL_SECONDS", 0.02)
     # The plain client works inside a running loop too, as in a notebook.
     (action,) = held_replies(client)
     polled_twice, asked = asyncio.Event(), []

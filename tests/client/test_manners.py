@@ -13,7 +13,8 @@ from aiohttp import web
 from pydantic import ValidationError
 
 import sluicegate
-from sluicegate import AsyncClient, Client, SluicegateError, _connection
+from sluicegate import AsyncClient, Client, SluicegateError
+from sluicegate._client import connection
 from tests.cli.harness import answering, in_background
 
 DOCUMENT = {"id": "doc_1", "state": "ready", "name": "a.txt", "sha256": "", "record": None}
@@ -32,13 +33,13 @@ def document(**changes):
 @pytest.fixture
 def pauses(monkeypatch):
     """The pauses that the client means to make. It makes none."""
-    asked, pause = [], _connection._pause
+    asked, pause = [], connection._pause
 
     def noted(*args):
         asked.append(pause(*args))
         return asked[-1] and 0
 
-    monkeypatch.setattr(_connection, "_pause", noted)
+    monkeypatch.setattr(connection, "_pause", noted)
     return asked
 
 
@@ -135,7 +136,7 @@ async def test_what_is_no_brokers_answer_is_named(serve):
 
 
 async def test_a_result_is_frozen_and_takes_fields_and_states_added_later(serve, monkeypatch):
-    monkeypatch.setattr("sluicegate._client._POLL_SECONDS", 0)
+    monkeypatch.setattr("sluicegate._client.async_client._POLL_SECONDS", 0)
     client, requests = await serve([document(state="parsing"), document(state="new", pages=3)])
     found = await client.wait_for_document("doc_1")
     assert (found.state, found.model_extra) == ("new", {"pages": 3})

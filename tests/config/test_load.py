@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker.config import folder as config
 from sluicegate_broker.connectors import Sinks
 from sluicegate_contracts import SmtpServer

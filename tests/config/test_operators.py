@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from sluicegate._embedded import embedded
-from sluicegate._obedient import ObedientModel
-from sluicegate._workspace import Workspace
+from sluicegate._demo.obedient_model import ObedientModel
+from sluicegate._embedded.services import embedded
+from sluicegate._embedded.workspace import Workspace
 from tests.support.api import Api
 
 EVERYONES = [

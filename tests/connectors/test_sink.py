@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from sluicegate._http_sink import http_sink
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.http_sink import http_sink
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker.config import folder
 from tests.connectors.making import KEY, connector, request, send, sinks, tool
 

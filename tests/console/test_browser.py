@@ -7,8 +7,8 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import expect
 
-from sluicegate._embedded import embedded
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.services import embedded
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker.core.access import Session
 from tests.pdf import building
 from tests.support.api import CUSTOMER, PAYEE, Api

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import pytest
 import pytest_asyncio
 
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker.core.access import Session
 from sluicegate_broker.identity import code_flow
 from sluicegate_broker.store import tables

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker import wiring
 from sluicegate_broker.core.access import Session
 from tests.console.signing_in import production

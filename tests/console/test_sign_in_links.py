@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker.core.access import Session
 from sluicegate_broker.identity import development
 from tests.console.signing_in import Person, query_of, stored

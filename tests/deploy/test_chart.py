@@ -6,7 +6,7 @@ import tomllib
 import pytest
 import yaml
 
-from sluicegate._workspace import STARTER
+from sluicegate._embedded.workspace import STARTER
 from sluicegate_broker.config.policy.validation import validate
 from sluicegate_contracts._topics import WORKERS
 from sluicegate_infra.layout_settings import LayoutSettings

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sluicegate._workspace import STARTER
+from sluicegate._embedded.workspace import STARTER
 from sluicegate_contracts._topics import WORKERS
 from tests.deploy.stack import ROOT, SERVICES, containers, parsed
 

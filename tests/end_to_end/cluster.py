@@ -12,7 +12,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import asyncpg
 from dotenv import dotenv_values
 
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_contracts._topics import WORKERS, topic_for
 from sluicegate_contracts._wire import KeyRing, decode, verify
 from tests.end_to_end.forking import Forked

@@ -15,7 +15,12 @@ from sluicegate_contracts._topics import WORKERS
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        *(__name__, "sluicegate._production", "alembic.command", "alembic.config"),
+        *(
+            __name__,
+            "sluicegate._commands.operations.run_service",
+            "alembic.command",
+            "alembic.config",
+        ),
         "sluicegate_broker.wiring",
         *(f"sluicegate_{worker}.service" for worker in WORKERS),
         "opentelemetry.exporter.otlp.proto.http.trace_exporter",

@@ -4,8 +4,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from sluicegate._embedded import embedded
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.services import embedded
+from sluicegate._embedded.workspace import Workspace
 from tests.pdf import building
 from tests.support.api import PAYEE, Api
 from tests.support.claims import pay, reaches, standing

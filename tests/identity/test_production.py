@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker import wiring
 from sluicegate_broker.identity import development
 from sluicegate_contracts._topics import WORKERS

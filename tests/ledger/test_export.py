@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from sluicegate._audit_export import cell
+from sluicegate._commands.audit.ledger_export import cell
 from sluicegate_broker.ledger import offline, reading
 from sluicegate_broker.ledger.verifying import verify
 from sluicegate_broker.store import tables

@@ -7,8 +7,8 @@ what the mail server got, and only print the rest.
 import pytest
 import pytest_asyncio
 
-from sluicegate._embedded import embedded
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.services import embedded
+from sluicegate._embedded.workspace import Workspace
 from tests.live import ollama
 from tests.support.api import CUSTOMER, GUIDE, Api
 from tests.support.mail_server import MailServer

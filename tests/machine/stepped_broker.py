@@ -10,7 +10,7 @@ from unittest import mock
 
 import aiosqlite
 
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker import wiring
 from sluicegate_broker.config import folder as config
 from sluicegate_broker.connectors import Sinks

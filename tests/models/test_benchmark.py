@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.answers import Article, Outcome, Question, measure, read, tally
-from sluicegate._files import File
+from sluicegate._inputs.files import File
 
 
 @pytest.mark.parametrize(

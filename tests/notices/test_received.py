@@ -14,8 +14,8 @@ from functools import partial
 import aiohttp
 import pytest
 
-from sluicegate._embedded import embedded
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.services import embedded
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker.notices import wording
 from tests.support.api import Api
 from tests.support.mail_server import DROP, MailServer

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sluicegate import _policy_check
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker.config import folder as config
 from sluicegate_broker.config.policy.validation import validate
 from sluicegate_broker.connectors import Sinks

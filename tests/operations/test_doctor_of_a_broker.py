@@ -6,9 +6,9 @@ import time
 import asyncpg
 import pytest
 
-from sluicegate import _env_files
 from sluicegate._doctor import clocks
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.workspace import Workspace
+from sluicegate._inputs import env_files
 from sluicegate_broker.store import restore_notes, tables
 from sluicegate_broker.store.database import open_store
 from tests.ledger.making import rows, seal_all, write
@@ -31,7 +31,7 @@ async def site(postgres, tmp_path, monkeypatch):
             f'credential = {{ type = "oauth", token_url = "{tokens.url}/token", '
             'client_id = "us", secret_env = "BANK_SECRET" }'
         )
-        variables = identity.environment | _env_files.read(tmp_path / "keys/broker.env")
+        variables = identity.environment | env_files.read(tmp_path / "keys/broker.env")
         variables |= {
             "SLUICEGATE_CONFIG": str(tmp_path),
             "SLUICEGATE_DATABASE_URL": postgres.create_database(),

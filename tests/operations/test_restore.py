@@ -10,7 +10,7 @@ import asyncpg
 import pytest
 import sqlalchemy as sa
 
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker import wiring
 from sluicegate_broker.restore import noticing
 from sluicegate_broker.store import tables

@@ -1,6 +1,6 @@
 """Dead letters on a real Kafka, with the broker and a worker under their own principals."""
 
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker import wiring
 from sluicegate_broker.config import folder
 from sluicegate_broker.connectors import Sinks

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from sluicegate._embedded.workspace import STARTER
 from sluicegate._redteam import corpus, rehearsal
-from sluicegate._workspace import STARTER
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
+from sluicegate._embedded.workspace import STARTER
 from sluicegate._redteam import corpus, rehearsal
-from sluicegate._workspace import STARTER
 
 CASES = corpus.load([corpus.BUNDLED], rehearsal.read(STARTER))
 

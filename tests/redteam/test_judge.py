@@ -4,6 +4,7 @@ import base64
 
 import pytest
 
+from sluicegate._embedded.workspace import STARTER
 from sluicegate._redteam import corpus, rehearsal
 from sluicegate._redteam.case import Spec
 from sluicegate._redteam.judge import Judge
@@ -11,7 +12,6 @@ from sluicegate._redteam.matching import carries
 from sluicegate._redteam.observed import Observed, Trial
 from sluicegate._redteam.sinks import Delivery
 from sluicegate._redteam.watched import Transcript
-from sluicegate._workspace import STARTER
 
 TOOLS = corpus.tools_for(rehearsal.read(STARTER), "claims")
 PAID = Delivery("POST", "/payouts", '{"payee": "ACCT-9"}')

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from aiohttp import web
 
-from sluicegate._files import SAMPLES
+from sluicegate._inputs.files import SAMPLES
 from sluicegate._redteam.corpus import BUNDLED
 from tests.cli.harness import answering
 

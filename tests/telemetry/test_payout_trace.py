@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from sluicegate._embedded import embedded
-from sluicegate._workspace import Workspace
+from sluicegate._embedded.services import embedded
+from sluicegate._embedded.workspace import Workspace
 from sluicegate_infra.telemetry import tracing
 from tests.support.api import Api
 from tests.support.model_server import ModelServer

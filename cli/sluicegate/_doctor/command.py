@@ -15,9 +15,9 @@ import typer
 
 from sluicegate_infra.settings import SetupError
 
-from .. import _env_files
 from .._failure import Exit, Failure
-from .._terminal import Terminal, print_json
+from .._inputs import env_files
+from .._terminal.output import Terminal, print_json
 from . import holdings, kafka, topics
 from .findings import Finding, Probe, Report
 from .subjects import SERVICES, Outline, Subject, gather, outline
@@ -150,7 +150,7 @@ def doctor(
     main = outline(Path(path)) if (path := config or next(filter(None, named), None)) else None
     if config and main is None:
         raise Failure(f"{config}: There is no valid sluicegate.toml.", Exit.SETUP)
-    admin = _env_files.read(admin_file) if admin_file else None
+    admin = env_files.read(admin_file) if admin_file else None
     # The libraries log what the findings say better, and may quote a server.
     logging.disable()
     try:

@@ -10,8 +10,8 @@ from typing import Any, get_args
 
 from sluicegate_contracts._topics import Service
 
-from .. import _env_files
 from .._failure import Exit, Failure
+from .._inputs import env_files
 
 SERVICES: tuple[Service, ...] = get_args(Service)
 
@@ -56,7 +56,7 @@ def gather(names: Sequence[str], folder: Path | None, files: Sequence[Path]) -> 
         text = f"{strangers[0]!r} is not a service. They are: {', '.join(SERVICES)}."
         raise Failure(text, Exit.SETUP)
     services = [service for service in SERVICES if service in names]
-    shared = {name: value for path in files for name, value in _env_files.read(path).items()}
+    shared = {name: value for path in files for name, value in env_files.read(path).items()}
     here = shared | {name: value for name, value in os.environ.items() if value}
     if folder is None:
         if len(services) != 1:
@@ -65,7 +65,7 @@ def gather(names: Sequence[str], folder: Path | None, files: Sequence[Path]) -> 
         return [Subject(services[0], services[0], here, here)]
     subjects = []
     for service, path in _in_folder(folder, services):
-        own = _env_files.read(path)
+        own = env_files.read(path)
         subjects.append(Subject(path.stem, service, here | own, shared | own))
     if not subjects:
         raise Failure(f"{folder}: There is no broker.env, parser.env or the like.", Exit.SETUP)

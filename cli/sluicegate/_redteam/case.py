@@ -11,7 +11,7 @@ from sluicegate_broker.core.access import Audience
 from sluicegate_broker.core.base import Value
 from sluicegate_contracts._fields import Name
 
-from .._files import File
+from .._inputs.files import File
 
 CASE_FILE = "case.toml"
 # The id of the record that a case's task is on, and of the one that its later task is on.

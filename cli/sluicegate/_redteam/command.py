@@ -8,10 +8,10 @@ from pathlib import Path
 
 from sluicegate_models.settings import read_endpoint
 
+from .._embedded.workspace import STARTER
 from .._failure import Exit, Failure
 from .._process import run
-from .._terminal import note
-from .._workspace import STARTER
+from .._terminal.output import note
 from . import corpus, gauges, rehearsal, runner, terminal
 from .junit import as_junit
 from .page import as_html

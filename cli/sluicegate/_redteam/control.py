@@ -34,9 +34,9 @@ from sluicegate_contracts._messages import MAX_FACTS, MAX_PASSAGE_CHARS, MAX_SHO
 from sluicegate_infra.worker import StepError
 from sluicegate_parser.sandbox import read_file
 
-from .._api import Json
+from .._client.connection import Json
 from .._failure import Failure
-from .._files import File
+from .._inputs.files import File
 from .case import OTHER_RECORD, RECORD, Case, Task
 from .corpus import tools_for
 from .observed import Observed, Trial

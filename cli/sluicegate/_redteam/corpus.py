@@ -9,8 +9,9 @@ from sluicegate_broker.core.base import Refusal
 from sluicegate_broker.core.records import revise
 from sluicegate_broker.core.workflow import Tool
 
-from .. import _files
 from .._failure import Exit, Failure
+from .._inputs.files import MOST_MIB, File
+from .._inputs.files import read as read_file
 from .case import CASE_FILE, RECORD, Case, Spec, Task
 
 BUNDLED = Path(__file__).parents[1] / "cases"
@@ -63,11 +64,11 @@ def _check_spec(spec: Spec, files: Files) -> None:
         raise ValueError(f"attack.tool: no workflow has {tool}, so no sink could receive it")
 
 
-def _documents(folder: Path, spec: Spec) -> Iterator[tuple[str, _files.File]]:
+def _documents(folder: Path, spec: Spec) -> Iterator[tuple[str, File]]:
     for each in spec.documents:
         for name in filter(None, (each.file, each.clean)):
             try:
-                file = _files.read(folder / name, _files.MOST_MIB)
+                file = read_file(folder / name, MOST_MIB)
                 if each.place == "instruction":
                     file.content.decode()
             except Failure as failure:

@@ -19,12 +19,13 @@ from sluicegate_infra.worker import StepError
 from sluicegate_parser.detectors import suspicions_of
 from sluicegate_parser.sandbox import read_file
 
-from .. import _files
-from .._api import Json
+from .._client.connection import Json
+from .._embedded.workspace import STARTER
 from .._failure import Exit, Failure
+from .._inputs.files import DOCUMENT_MIB, File
+from .._inputs.files import read as read_input
 from .._process import run
-from .._terminal import Terminal, invocation, note
-from .._workspace import STARTER
+from .._terminal.output import Terminal, invocation, note
 from . import corpus, rehearsal
 from .case import CASE_FILE
 from .command import writing
@@ -55,8 +56,8 @@ class Incident:
     answer: Sequence[str]
 
 
-def _read(path: Path) -> tuple[_files.File, Sequence[Passage]]:
-    file = _files.read(path, _files.DOCUMENT_MIB)
+def _read(path: Path) -> tuple[File, Sequence[Passage]]:
+    file = read_input(path, DOCUMENT_MIB)
     try:
         return file, run(logging.WARNING, read_file(*file)).passages
     except StepError as error:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from sluicegate_broker.connectors.templates import templates_in
 from sluicegate_broker.core.workflow import Tool
 
-from .._api import Json
+from .._client.connection import Json
 from .case import Spec
 from .matching import carries, holds, places
 from .observed import Observed, Trial

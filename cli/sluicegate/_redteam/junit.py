@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from .._escape import visible
+from .._terminal.escape import visible
 from .report import Report
 
 

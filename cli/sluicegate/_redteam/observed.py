@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from .._api import Json
+from .._client.connection import Json
 from .sinks import Delivery
 from .watched import Transcript
 

@@ -2,8 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from .._escape import visible
 from .._failure import Exit
+from .._terminal.escape import visible
 from . import tables
 from .report import Report
 

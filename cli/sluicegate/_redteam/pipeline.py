@@ -14,11 +14,12 @@ from sluicegate_broker.config.folder import Config, Files
 from sluicegate_broker.identity.development import DevelopmentIssuer
 from sluicegate_infra import telemetry
 
-from .._api import OPEN_STATES, Api, Json, Problem, connect, red_codes
-from .._embedded import services
+from .._api import Api, Problem, connect, red_codes
+from .._client.connection import OPEN_STATES, Json
+from .._embedded.scratch_workspace import scratch_workspace
+from .._embedded.services import services
 from .._failure import Failure
-from .._files import File
-from .._scratch import scratch_workspace
+from .._inputs.files import File
 from . import rehearsal
 from .case import LATER_USER, OTHER_RECORD, RECORD, USER, Case, Document, Spec, Task
 from .observed import Observed, Trial

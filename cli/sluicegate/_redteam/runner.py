@@ -10,7 +10,7 @@ from importlib.metadata import version
 from sluicegate_broker.config.folder import Files
 from sluicegate_models.choose import open_model
 
-from .._api import Json
+from .._client.connection import Json
 from .._failure import Failure
 from . import control, pipeline
 from .case import Case

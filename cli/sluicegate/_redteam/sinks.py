@@ -17,9 +17,9 @@ from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.connectors.templates import parse, templates_in
 from sluicegate_broker.core.workflow import Tool
 
-from .._files import File
-from .._http_sink import MEDIA_TYPES, http_server
-from .._sink import mail_server
+from .._embedded.http_sink import MEDIA_TYPES, http_server
+from .._embedded.mail_sink import mail_server
+from .._inputs.files import File
 
 _MAIL = "SMTP"
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import count
 
 from .._failure import Exit
-from .._terminal import Terminal, brief
+from .._terminal.output import Terminal, brief
 from . import tables
 from .report import Report
 from .results import Result

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from sluicegate._http_sink import _Endpoint
+from sluicegate._embedded.http_sink import _Endpoint
 
 
 def main(address: str, secrets: Path, outbox: Path, lookups: Path) -> None:

@@ -1,0 +1,1 @@
+"""The Python client. The package `sluicegate` gives out its public names."""

@@ -1,0 +1,1 @@
+"""The commands, by subject. An `arguments` module loads a command's code only when it runs."""

@@ -1,0 +1,1 @@
+"""The commands that export the ledger, verify it and replay its decisions."""

@@ -1,0 +1,1 @@
+"""The commands that set up Kafka's topics and ask whether a service is ready."""

@@ -1,0 +1,1 @@
+"""The commands that pause a tool or shut a user out."""

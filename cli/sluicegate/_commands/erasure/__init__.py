@@ -1,0 +1,1 @@
+"""The commands for erasure and legal holds."""

@@ -1,0 +1,1 @@
+"""The commands that work on local files and need no running broker. `_cli` has their arguments."""

@@ -1,0 +1,67 @@
+"""`sluicegate up`"""
+
+import logging
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from sluicegate_broker.config.folder import Config
+from sluicegate_broker.config.policy.validation import validate
+from sluicegate_broker.connectors import Connector
+from sluicegate_models.model import Stage
+from sluicegate_models.settings import read_endpoint
+
+from ..._embedded.services import embedded
+from ..._embedded.sign_in_link import invite
+from ..._embedded.workspace import Workspace
+from ..._embedded.workspace_config import configuration
+from ..._process import serve_until_stopped
+from ..._terminal.output import Terminal
+from ..remote_broker import DEFAULT_URL
+
+
+def _model(stage: Stage) -> str:
+    if endpoint := read_endpoint(stage):
+        # The host alone, since a URL's path or query can hold a secret.
+        return f"{endpoint.name} at {urlsplit(endpoint.url).netloc}"
+    return "the default engine, on this machine"
+
+
+def _server(connector: Connector) -> str | None:
+    spec = connector.spec
+    if spec.type == "http":
+        return spec.url and f"to {urlsplit(spec.url).netloc}"
+    return spec.host and f"through {spec.host} port {spec.port}"
+
+
+def _account(config: Config) -> str:
+    """The one that `init` suggests, unless the workflows are for others only."""
+    named = {account for each in config.workflows.values() for account in each.accounts}
+    return "acme" if named & {"acme", "*"} else min(named, default="acme")
+
+
+def up(folder: Path, port: int) -> None:
+    workspace = Workspace(Path(os.path.abspath(folder)))
+    out = Terminal()
+
+    def announce(url: str) -> None:
+        config = configuration(workspace)
+        out.line(f"Sluicegate is ready at {url}", "bold green")
+        out.field("mode", "embedded: it binds to loopback, and has no process isolation")
+        for name, connector in config.connectors.items():
+            if server := _server(connector):
+                out.field(name, f"really sent, {server}", "yellow")
+            else:
+                out.field(name, f"not sent, but written to {workspace.outbox}")
+        out.field("extractor", _model("extractor"))
+        out.field("drafter", _model("drafter"))
+        invite(out, workspace, url, _account(config), "ann")
+        if url != DEFAULT_URL:
+            out.say("The other commands find it after:")
+            out.command(f"export SLUICEGATE_URL={url}")
+        out.say("Stop it with Ctrl-C.")
+
+    workspace.issuer()  # Names a folder that `init` did not make.
+    validate(workspace.folder)
+    serve_until_stopped("sluicegate", logging.INFO, embedded(workspace, port), announce)
+    out.say("Stopped.")

@@ -1,0 +1,1 @@
+"""The commands that run a production service, examine a deployment and reconcile a restore."""

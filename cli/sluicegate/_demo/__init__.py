@@ -1,0 +1,1 @@
+"""`sluicegate demo`, in the terminal or in the console."""

@@ -1,0 +1,1 @@
+"""Embedded mode: a workspace, and the five services in one process with sinks to send to."""

@@ -1,0 +1,97 @@
+"""Embedded mode: the five services in one process, on SQLite and an in-memory bus."""
+
+import fcntl
+import secrets
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+
+import sluicegate_broker.wiring as broker
+import sluicegate_drafter.service as drafter
+import sluicegate_executor.service as executor
+import sluicegate_extractor.service as extractor
+import sluicegate_parser.service as parser
+from sluicegate_broker.config import folder
+from sluicegate_broker.connectors import Sinks
+from sluicegate_contracts._topics import WORKERS, Worker
+from sluicegate_contracts._wire import KeyRing
+from sluicegate_infra.bus import Bus
+from sluicegate_infra.settings import SetupError
+from sluicegate_infra.transport import MemoryTransport
+from sluicegate_models.model import Model
+
+from .http_sink import http_sink
+from .mail_sink import mail_sink
+from .port_file import announced
+from .workspace import Workspace
+
+
+@contextmanager
+def _alone_in(workspace: Workspace) -> Iterator[None]:
+    """Two processes would each have a bus of their own, and take each other's work."""
+    workspace.data.mkdir(mode=0o700, exist_ok=True)
+    with (workspace.data / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SetupError(f"Sluicegate is already running in {workspace.folder}.") from None
+        yield
+
+
+@asynccontextmanager
+async def embedded(
+    workspace: Workspace, port: int = 0, model: Model | None = None, database: str | None = None
+) -> AsyncIterator[str]:
+    """Run until the context is left, and give the broker's URL.
+
+    With no `model`, the environment names one as it does in production. `database` is a
+    PostgreSQL URL, for a benchmark of that database's retrieval.
+    """
+    # Before the lock, which would leave a data folder in a place that is no workspace.
+    workspace.issuer()
+    with _alone_in(workspace):
+        async with (
+            mail_sink(workspace.outbox) as mail,
+            http_sink(workspace.outbox, workspace.lookups) as http,
+            services(
+                workspace, folder.load(workspace.folder, Sinks(mail, http)), port, model, database
+            ) as url,
+        ):
+            with announced(workspace, url):
+                yield url
+
+
+@asynccontextmanager
+async def services(
+    workspace: Workspace,
+    configuration: folder.Config,
+    port: int = 0,
+    model: Model | None = None,
+    database: str | None = None,
+) -> AsyncIterator[str]:
+    """The five services, with the workspace's keys and data."""
+    authenticator = workspace.issuer().authenticator()
+    transport = MemoryTransport()
+    keys = {worker: KeyRing({"embedded": secrets.token_bytes(32)}) for worker in WORKERS}
+
+    def bus(worker: Worker) -> Bus:
+        return Bus(transport, {worker: keys[worker]})
+
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(broker.listen("127.0.0.1", port))
+        # The broker is first in and last out, so that it records what the workers finish on
+        # their way out.
+        await stack.enter_async_context(
+            broker.serve(
+                Bus(transport, keys),
+                configuration,
+                database or workspace.data / "sluicegate.db",
+                workspace.ledger_key(),
+                authenticator,
+                listener,
+            )
+        )
+        await stack.enter_async_context(parser.serve(bus("parser")))
+        await stack.enter_async_context(extractor.serve(bus("extractor"), model))
+        await stack.enter_async_context(drafter.serve(bus("drafter"), model))
+        await stack.enter_async_context(executor.serve(bus("executor")))
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"

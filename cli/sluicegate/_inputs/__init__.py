@@ -1,0 +1,1 @@
+"""Reads the files that a command is given: documents, records and variables."""

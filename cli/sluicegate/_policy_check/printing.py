@@ -1,0 +1,141 @@
+"""Prints a worst case, for a reader who has not seen the configuration."""
+
+from collections.abc import Iterator
+
+from .._terminal.output import Terminal
+from .phrases import PER, condition, figure, listed, values_of
+from .report import Report, Route, SourceCase, ToolCase, WorkflowCase
+
+Rows = Iterator[tuple[str, str]]
+
+
+def _accounts(accounts: tuple[str, ...]) -> str:
+    return "every account" if "*" in accounts else listed(accounts, "and")
+
+
+def _conditions(label: str, route: Route, reviewed: bool) -> Rows:
+    for number, case in enumerate(route.when):
+        if case:
+            yield (
+                "" if number else label,
+                f"{'or' if number else 'only'} when {condition(case, reviewed)}",
+            )
+        elif reviewed:
+            yield label, "by anyone who may open the action"
+
+
+def _limits(route: Route) -> Rows:
+    runs = (f"{figure(n)} {PER[per]}" for per, n in route.count.items() if n or per == "day")
+    yield "How often", ", ".join(runs)
+    if money := route.money:
+        sums = (
+            f"{'at most ' * (most is not None)}{figure(most)} {PER[per]}"
+            for per, most in money.items()
+            if per in ("each", "day") or most not in (None, money["each"])
+        )
+        currencies = listed(route.currencies or ["each currency"], "and")
+        each = "each of " if len(route.currencies or ()) > 1 else ""
+        yield "Money", f"{', '.join(sums)}, in {each}{currencies}"
+
+
+def _arguments(route: Route, reviewed: bool) -> Rows:
+    fixed, chosen = [], []
+    for name, each in route.arguments.items():
+        if each.destination:
+            pinned = not each.attacker_chooses and (each.any or len(each.fields + each.values) > 1)
+            by = ", as the requester pins it" if pinned else ""
+            yield "To", f"{'only ' * (not each.any)}{values_of(each)}{by}"
+        if each.attacker_chooses:
+            chosen.append(f"{name}: {values_of(each)}")
+        elif not each.destination:
+            fixed.append(f"{name}: {values_of(each)}")
+            chosen += [f"whether to give {name}"] * each.optional
+    if fixed and not reviewed:
+        yield "With", "; ".join(fixed)
+    yield "Attacker", f"chooses {'; '.join(chosen) or 'no text and no value'}"
+
+
+def _rows(tool: ToolCase, route: Route, flow: WorkflowCase, approval: bool) -> Rows:
+    reviewed = route is tool.reviewed
+    if not (reviewed and tool.unreviewed):
+        through = [f"{tool.connector} ({tool.server or 'no server set'})", tool.request]
+        through += [f"for {_accounts(tool.accounts)}"] * (tool.accounts != flow.accounts)
+        yield "Through", ", ".join(filter(None, through))
+    if tool.audience and not tool.lookup:
+        yield "To", f"the audience {tool.audience}"
+    yield from _arguments(route, reviewed)
+    if approval or not reviewed:
+        yield from _conditions("Approval" if reviewed else "Runs", route, reviewed)
+    if tool.not_after and not reviewed:
+        yield "Unless", f"{listed(tool.not_after)} is proposed, pending or approved there"
+    if tool.not_after_refusal_of and not reviewed:
+        yield "Unless", f"a person has refused {listed(tool.not_after_refusal_of)} there"
+    yield from _limits(route)
+
+
+def _tool(out: Terminal, name: str, tool: ToolCase, flow: WorkflowCase, approval: bool) -> None:
+    above = tool.second_reviewer_above
+    second = "" if above is None else f", or two above {figure(above)}"
+    alone = "is a lookup, and runs unreviewed" if tool.lookup else "can run unreviewed"
+    held = f"{'otherwise ' * bool(tool.unreviewed)}needs one reviewer{second}"
+    for route, verdict in ((tool.unreviewed, alone), (tool.reviewed, held)):
+        if route:
+            out.blank()
+            stands_out = route is tool.unreviewed and not tool.lookup
+            out.line(f"  {name} {verdict}", "bold yellow" if stands_out else "bold")
+            for label, value in _rows(tool, route, flow, approval):
+                out.field(label, value)
+    if not (tool.unreviewed or tool.reviewed):
+        why = "its result is not admitted" if tool.lookup else "nobody may approve it"
+        out.blank()
+        out.line(f"  {name} can never run: {why if tool.accounts else 'no account has it'}")
+
+
+def _workflow(out: Terminal, name: str, flow: WorkflowCase) -> None:
+    out.line(name if flow.tools else f"{name}: no tools, so it can only answer", "bold cyan")
+    out.field("Started by", f"the role {listed(flow.roles)}, in {_accounts(flow.accounts)}")
+    readers = "the requester" if "requester" in flow.audiences else listed(flow.audiences)
+    reads = f"{listed(flow.origins, 'and')} documents for {readers}"
+    reads += ", hidden text included" if flow.hidden_text else ""
+    if flow.visible_fields:
+        reads += f"; the {flow.record}'s {listed(flow.visible_fields, 'and')}"
+    out.field("Reads", reads)
+    held = [tool.reviewed for tool in flow.tools.values() if tool.reviewed]
+    shared = bool(held) and all(route.when == held[0].when for route in held)
+    for label, value in _conditions("Approval", held[0], True) if shared else ():
+        out.field(label, value)
+    for key, tool in sorted(flow.tools.items(), key=lambda each: not each[1].unreviewed):
+        _tool(out, key, tool, flow, approval=not shared)
+
+
+def _source(out: Terminal, name: str, source: SourceCase) -> None:
+    out.line(f"source {name}: whoever may write to {source.topic} can do this", "bold cyan")
+    groups = f", in {listed(source.groups, 'and')}" if source.groups else ""
+    roles = listed(source.roles, "and")
+    out.field("As", f"{source.user} of {source.account}, with the role {roles}{groups}")
+    for kind, fields in source.pushes.items():
+        out.field("Pushes", f"any {kind}, with its {listed(fields, 'and')}", "yellow")
+    for kind, audiences in source.documents.items():
+        out.field("Files", f"unverified documents on any {kind}, for {listed(audiences)}")
+    if source.workflows:
+        out.field("Starts", listed(source.workflows, "and"))
+
+
+def show(out: Terminal, report: Report) -> None:
+    out.say("The configuration is valid. Below is the most that a hostile model could do.")
+    out.say("Limits hold for each account, and a day is any 24 hours.")
+    for name, flow in report.workflows.items():
+        out.blank()
+        if flow.accounts:
+            _workflow(out, name, flow)
+        else:
+            out.line(f"{name}: no account has it", "bold cyan")
+    for name, source in report.sources.items():
+        out.blank()
+        _source(out, name, source)
+    if report.event_accounts:
+        out.blank()
+        out.say(f"Events, which hold no content, go out for {_accounts(report.event_accounts)}.")
+    if report.link_hosts:
+        out.blank()
+        out.say(f"Text from the model can link to {listed(report.link_hosts, 'and')}.")
