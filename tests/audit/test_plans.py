@@ -21,7 +21,7 @@ async def embedded(tmp_path):
 async def test_a_reply_and_its_review_screen_scan_no_passages_records_or_checkpoints(embedded):
     ran = {}
 
-    @sa.event.listens_for(embedded.broker.store._engine.sync_engine, "before_cursor_execute")
+    @sa.event.listens_for(embedded.broker.store._engine.engine, "before_cursor_execute")
     def keep(_connection, _cursor, statement, values, _context, many):
         if statement.startswith(("SELECT", "UPDATE")):
             ran[statement] = values[0] if many else values

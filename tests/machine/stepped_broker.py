@@ -3,12 +3,11 @@
 import asyncio
 import sqlite3
 import time
+from concurrent.futures import Executor, Future
 from contextlib import AsyncExitStack, closing, contextmanager, nullcontext
 from functools import cache
 from types import SimpleNamespace
 from unittest import mock
-
-import aiosqlite
 
 from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker import wiring
@@ -24,6 +23,7 @@ from sluicegate_broker.pipeline import (
     outcomes,
     retries,
 )
+from sluicegate_broker.store import sqlite
 from sluicegate_broker.store import unit as unit_module
 from sluicegate_contracts import (
     Claim,
@@ -179,11 +179,16 @@ class SteppedBroker:
         )
 
 
-async def _in_this_thread(_, call, *arguments, **named):
+class _InThisThread(Executor):
     """Handing each statement to SQLite's thread and waiting for the disk would double the run."""
-    if arguments[:1] == ("PRAGMA synchronous = FULL",):
-        arguments = ("PRAGMA synchronous = OFF", *arguments[1:])
-    return call(*arguments, **named)
+
+    def submit(self, call):
+        future = Future()
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+        return future
 
 
 @contextmanager
@@ -205,7 +210,8 @@ def stepped_broker(folder):
 
     with (
         closing(asyncio.new_event_loop()) as loop,
-        mock.patch.object(aiosqlite.Connection, "_execute", _in_this_thread),
+        mock.patch.object(sqlite, "ThreadPoolExecutor", lambda *_: _InThisThread()),
+        mock.patch.object(sqlite, "_PRAGMAS", (*sqlite._PRAGMAS, "synchronous = OFF")),
     ):
         try:
             loop.run_until_complete(start())

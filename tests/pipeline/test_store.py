@@ -33,10 +33,11 @@ async def test_the_migrations_give_the_declared_tables(lone):
         context = MigrationContext.configure(connection, opts={"include_name": declared})
         return compare_metadata(context, tables.metadata)
 
-    on_postgresql = isinstance(lone.database, str)
-    engine = migrating_engine(lone.database) if on_postgresql else lone.broker.store._engine
-    async with engine.connect() as connection:
-        assert await connection.run_sync(differences) == []
+    if isinstance(lone.database, str):
+        async with migrating_engine(lone.database).connect() as connection:
+            assert await connection.run_sync(differences) == []
+    else:
+        assert await lone.broker.store._engine.run_sync(differences) == []
 
 
 async def test_a_database_from_a_newer_release_is_refused(stopped):

@@ -151,7 +151,9 @@ class LoneBroker:
                 )
             )
             if not isinstance(self.database, str):
-                self.broker.store._engine.update_execution_options(compiled_cache=_COMPILED)
+                await self.broker.store._engine.run_sync(
+                    lambda connection: connection.execution_options(compiled_cache=_COMPILED)
+                )
             yield self
 
     def user(self, name, *roles, account="acme", groups=()):

@@ -1,10 +1,8 @@
 """Opens the database with no broker, read-only. Nothing is migrated, sealed or locked."""
 
-import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from urllib.parse import quote
 
 import asyncpg
 import sqlalchemy as sa
@@ -12,22 +10,10 @@ from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from sluicegate_infra.settings import SetupError
 
-from ..store import sqlite_driver
+from ..store.sqlite import SQLite
 from ..store.unit import Unit
 
 _FAILURES = (sa.exc.DBAPIError, OSError, asyncpg.PostgresError, asyncpg.InterfaceError)
-
-
-def _sqlite(path: Path) -> AsyncEngine:
-    path, query = path.resolve(), {"uri": "true", "mode": "ro"}
-    # Even to read, SQLite makes files beside the database, which a read-only copy does not allow.
-    if not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists():
-        query["immutable"] = "1"
-    name = f"file:{quote(os.fsencode(path))}"
-    return create_async_engine(
-        sa.URL.create("sqlite+aiosqlite", database=name, query=query),
-        connect_args={"async_creator_fn": sqlite_driver.Connection},
-    )
 
 
 def _postgresql(url: str, account: str) -> AsyncEngine:
@@ -43,10 +29,18 @@ def _postgresql(url: str, account: str) -> AsyncEngine:
 @asynccontextmanager
 async def read_only(database: str | Path, account: str) -> AsyncIterator[Unit]:
     """`database` is a PostgreSQL URL or an SQLite file."""
-    engine = _sqlite(database) if isinstance(database, Path) else _postgresql(database, account)
     try:
-        async with engine.connect() as connection:
-            yield Unit(connection)
+        async with AsyncExitStack() as stack:
+            if isinstance(database, Path):
+                file = SQLite(database, read_only=True)
+                stack.push_async_callback(file.close)
+                # A file that cannot be opened is reported before the caller writes anything.
+                await file.execute(sa.select(1), None)
+                yield Unit(file, postgres=False)
+            else:
+                engine = _postgresql(database, account)
+                stack.push_async_callback(engine.dispose)
+                yield Unit(await stack.enter_async_context(engine.connect()))
     except BrokenPipeError:
         # The caller's, whose reader has seen enough.
         raise
@@ -59,5 +53,3 @@ async def read_only(database: str | Path, account: str) -> AsyncIterator[Unit]:
             else ("SLUICEGATE_DATABASE_URL", type(inner.__cause__ or inner).__name__)
         )
         raise SetupError(f"{where}: cannot read a Sluicegate ledger ({cause})") from None
-    finally:
-        await engine.dispose()

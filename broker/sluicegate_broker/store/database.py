@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import shutil
-import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -14,9 +12,7 @@ from contextlib import (
     nullcontext,
     suppress,
 )
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import asyncpg
 import sqlalchemy as sa
@@ -26,10 +22,11 @@ from sluicegate_infra import metrics
 from sluicegate_infra.settings import SetupError
 from sluicegate_infra.tasks import running
 
-from . import commit_metrics, postgres, schema, sqlite_driver, vectors
+from . import commit_metrics, postgres, schema, sqlite, vectors
 from .open_tasks import OpenTasks
 from .postgres import Postgres
 from .signals import Signals
+from .sqlite import SQLite
 from .unit import Unit
 from .writability import FAILING, FULL, Writability, fault_of
 
@@ -38,14 +35,8 @@ _log = logging.getLogger("sluicegate.store")
 _API_CONNECTIONS, _ACCOUNT_CONNECTIONS = 14, 8
 _API_WAIT_SECONDS = 30
 _FAILURES = (sa.exc.DBAPIError, sa.exc.TimeoutError, *postgres.FAILURES)
-_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
-_GROWING = ("actions", "tasks")
 _ANALYZE_SECONDS = 600
 _FLOW = "flow"
-_BYTES_IN_USE = (
-    "SELECT (page_count - freelist_count) * page_size"
-    " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-)
 _FULL = "The database's disk is full, or too nearly so. Free some space on it."
 _UNWRITABLE = (
     "The database's file cannot be read or written. Check that its disk is not full or failing, "
@@ -74,15 +65,10 @@ def _is_outage(error: Exception) -> bool:
     return not state.startswith(("22", "23", "54"))
 
 
-async def _empty_log(driver: sqlite_driver.Connection) -> bool:
-    ((busy, *_),) = await driver.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
-    return not busy
-
-
 class Store:
     """Hands out transactions, and signals what they changed once they have committed."""
 
-    def __init__(self, engine: AsyncEngine | Postgres, has_vectors: bool) -> None:
+    def __init__(self, engine: SQLite | Postgres, has_vectors: bool) -> None:
         self._engine = engine
         self.has_vectors = has_vectors
         self.signals = Signals()
@@ -97,22 +83,10 @@ class Store:
         self.last_move: tuple[str, float] | None = None
         # By stage: when the newest step was sent whose answer this replica has handled.
         self.answered_through: dict[str, float] = {}
-        # SQLite has no row locks, so its transactions take turns.
-        self._turn = asyncio.Lock()
-        self._begin = (
-            engine.begin if isinstance(engine, Postgres) else partial(self._in_turn, engine)
-        )
         self._api_turn = asyncio.Semaphore(_API_CONNECTIONS)
         self._account_turn = defaultdict[str, asyncio.Semaphore](
             lambda: asyncio.Semaphore(_ACCOUNT_CONNECTIONS)
         )
-
-    @asynccontextmanager
-    async def _in_turn(self, engine: AsyncEngine, *_: object) -> AsyncIterator[Unit]:
-        async with self._turn, engine.begin() as connection:
-            unit = Unit(connection)
-            yield unit
-            await unit.flush()
 
     @asynccontextmanager
     async def _as_one_of_the_api(self, account: str) -> AsyncIterator[None]:
@@ -133,7 +107,7 @@ class Store:
         share = nullcontext() if account is None or urgent else self._as_one_of_the_api(account)
         lock = _FLOW if in_flow else None if account is None else f"account:{account}"
         try:
-            async with share, self._begin(account, lock) as unit:
+            async with share, self._engine.begin(account, lock) as unit:
                 yield unit
         except _FAILURES as error:
             self.writability.note(error)
@@ -173,36 +147,18 @@ class Store:
             yield unit
 
     async def compact(self) -> bool:
-        """Rewrite SQLite's file and empty its log, where deleted bytes would otherwise linger.
-
-        False if another process is reading, which keeps the log from being emptied.
-        """
-        if not isinstance(self._engine, AsyncEngine):
-            return True
-        path = Path(self._engine.url.database or "")
+        """Rid SQLite's files of deleted bytes. False if another process is in the way."""
         try:
-            async with self._turn, self._engine.connect() as connection:
-                # Past SQLAlchemy, since none of this can run in a transaction.
-                driver: Any = (await connection.get_raw_connection()).driver_connection
-                # First, since it takes next to no room, and overwrites most of what was deleted.
-                if not await _empty_log(driver):
-                    return False
-                # The new file is written to the log. To try in vain would fill the disk.
-                ((needed,),) = await driver.execute_fetchall(_BYTES_IN_USE)
-                if shutil.disk_usage(path).free < needed:
-                    raise StoreUnavailable(_FULL)
-                try:
-                    await driver.executescript("VACUUM")
-                finally:
-                    emptied = await _empty_log(driver)
-                return emptied
-        except (sqlite3.OperationalError, *_FAILURES) as error:
+            return not isinstance(self._engine, SQLite) or await self._engine.compact()
+        except sqlite.NoRoom:
+            raise StoreUnavailable(_FULL) from None
+        except _FAILURES as error:
             raise _unavailable(error) from error
 
     async def check_writable(self) -> None:
         """Find out while nothing else writes, and notice when a fault is over."""
-        file = self._engine.url.database if isinstance(self._engine, AsyncEngine) else None
-        if file and not self.writability.has_room_beside(Path(file)):
+        engine = self._engine
+        if isinstance(engine, SQLite) and not self.writability.has_room_beside(engine.path):
             return
         async with self.transaction() as unit:
             had_fault = await self.writability.try_writing(unit)
@@ -210,14 +166,8 @@ class Store:
             self.writability.clear()
 
     async def analyze(self) -> None:
-        """Unless told, SQLite's planner takes an account to have about ten rows in a table."""
         async with self.transaction() as unit:
-            # With a limit it is quick, and keeps no sample of the values.
-            await unit.execute(sa.text("PRAGMA analysis_limit = 1000"))
-            for table in _GROWING:
-                # Figures from a table that is still small would mislead it more than none.
-                if await unit.rows(sa.text(f"SELECT 1 FROM {table} LIMIT 1 OFFSET 1000")):  # noqa: S608
-                    await unit.execute(sa.text(f"ANALYZE {table}"))
+            await sqlite.analyze(unit)
 
 
 async def _keep_analyzing(store: Store) -> None:
@@ -225,28 +175,6 @@ async def _keep_analyzing(store: Store) -> None:
         with suppress(StoreUnavailable):
             await store.analyze()
         await asyncio.sleep(_ANALYZE_SECONDS)
-
-
-def _sqlite(path: Path) -> AsyncEngine:
-    vectors.sqlite_vec_by()  # Before the first connection, which may get the extension from it.
-    engine = create_async_engine(
-        sa.URL.create("sqlite+aiosqlite", database=str(path)),
-        hide_parameters=True,
-        connect_args={"isolation_level": None, "async_creator_fn": sqlite_driver.Connection},
-    )
-
-    @sa.event.listens_for(engine.sync_engine, "connect")
-    def prepare(connection: Any, _: object) -> None:
-        for pragma in _PRAGMAS:
-            connection.cursor().execute(f"PRAGMA {pragma}")
-        connection.run_async(vectors.load_sqlite_vec)
-
-    @sa.event.listens_for(engine.sync_engine, "begin")
-    def begin(connection: sa.Connection) -> None:
-        # Left to itself, the driver would begin only at the first write, after our reads.
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
-
-    return engine
 
 
 def migrating_engine(url: str) -> AsyncEngine:
@@ -259,11 +187,17 @@ def migrating_engine(url: str) -> AsyncEngine:
     )
 
 
-async def _migrate(engine: AsyncEngine, may_migrate: bool) -> tuple[str, bool]:
+def _upgrade(connection: sa.Connection, may_migrate: bool) -> tuple[str, bool]:
+    return schema.upgrade(connection, may_migrate), vectors.prepare(connection)
+
+
+async def _migrate(engine: AsyncEngine | SQLite, may_migrate: bool) -> tuple[str, bool]:
     """The schema's revision, and whether it has an index of vectors."""
+    if isinstance(engine, SQLite):
+        async with engine.begin():
+            return await engine.run_sync(_upgrade, may_migrate)
     async with engine.begin() as connection:
-        revision = await connection.run_sync(schema.upgrade, may_migrate)
-        return revision, await connection.run_sync(vectors.prepare)
+        return await connection.run_sync(_upgrade, may_migrate)
 
 
 @asynccontextmanager
@@ -287,13 +221,13 @@ async def open_store(
             await inspect(connection)
 
     async with AsyncExitStack() as stack:
-        engine: AsyncEngine | Postgres
+        engine: SQLite | Postgres
+        migrating: SQLite | AsyncEngine
         if isinstance(database, Path):
-            engine = migrating = _sqlite(database)
-            stack.push_async_callback(engine.dispose)
+            engine = migrating = SQLite(database)
         else:
             engine, migrating = Postgres(database, admit), migrating_engine(database)
-            stack.push_async_callback(engine.close)
+        stack.push_async_callback(engine.close)
         try:
             revision, has_vectors = await _migrate(migrating, may_migrate)
         except (*_FAILURES, ValueError) as error:

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 import sqlalchemy as sa
 from opentelemetry.trace import Span
@@ -15,7 +15,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from . import tables
-from .postgres_statements import Connection, Result
+from .postgres_statements import Result
 
 T = TypeVar("T")
 Row = sa.Row[*tuple[Any, ...]]
@@ -40,12 +40,16 @@ def new_step_id() -> str:
     return f"step_{secrets.token_hex(16)}"
 
 
+class Statements(Protocol):
+    async def execute(self, statement: Any, values: Any) -> Result: ...
+
+
 class Unit:
     """Reads run at once. Gathered writes run at `flush`, and so are not seen by earlier reads."""
 
-    def __init__(self, connection: Connection | AsyncConnection) -> None:
+    def __init__(self, connection: Statements | AsyncConnection, postgres: bool = True) -> None:
         self._connection = connection
-        self.postgres = isinstance(connection, Connection) or connection.dialect.name != "sqlite"
+        self.postgres = postgres
         self.now = time.time()
         self._spoke_at = time.monotonic()
         self._inserts: dict[sa.Table, list[dict[str, Any]]] = defaultdict(list)

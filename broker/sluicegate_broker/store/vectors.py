@@ -66,13 +66,13 @@ def sqlite_vec_by() -> Literal["loading", "itself"] | None:
     return None
 
 
-async def load_sqlite_vec(connection: Any) -> None:
+def load_sqlite_vec(connection: sqlite3.Connection) -> None:
     import sqlite_vec
 
     if sqlite_vec_by() == "loading":
-        await connection.enable_load_extension(True)
-        await connection.load_extension(sqlite_vec.loadable_path())
-        await connection.enable_load_extension(False)
+        connection.enable_load_extension(True)
+        connection.load_extension(sqlite_vec.loadable_path())
+        connection.enable_load_extension(False)
 
 
 def prepare(connection: sa.Connection) -> bool:
