@@ -25,8 +25,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from sluicegate_parser import children
 from sluicegate_parser.sandbox import read_file
+from sluicegate_sandbox import children
 
 _PEER = """
 import io, json, sys, time

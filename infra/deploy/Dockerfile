@@ -32,7 +32,7 @@ RUN uv pip install --quiet --no-deps --target /own . \
         "from sluicegate_models.builtin.minilm import _FILES, REPOSITORY, REVISION, fetch; \
         [fetch(REPOSITORY, REVISION, file) for file in _FILES]" \
     && chmod -R a+rX /own /opt/models \
-    && for names in broker parser "extractor models" "drafter models" executor; do \
+    && for names in "broker sandbox" "parser sandbox" "extractor models" "drafter models" executor; do \
         share="/shares/${names% *}" && mkdir -p "$share" \
         && cp -a /own/sluicegate /own/sluicegate-*.dist-info "$share" \
         && for name in contracts notation infra $names; do cp -a "/own/sluicegate_$name" "$share"; done \

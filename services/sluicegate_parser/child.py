@@ -11,7 +11,8 @@ import os
 import sys
 from typing import NoReturn
 
-from .confinement import confine
+from sluicegate_sandbox.confinement import confine
+
 from .reading import Contents, Limits, Refusal, WithScans
 
 OUT_OF_MEMORY = 3

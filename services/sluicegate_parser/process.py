@@ -11,9 +11,9 @@ from sluicegate_contracts import ParseResult, Passage
 from sluicegate_contracts._fields import Strict
 from sluicegate_contracts._messages import MAX_PASSAGES, MIB
 from sluicegate_infra.worker import StepError, one_line
+from sluicegate_sandbox.children import Child
 
 from .child import OUT_OF_MEMORY
-from .children import Child
 from .reading import Attached, Limits, RefusalCode
 
 _log = logging.getLogger("sluicegate.parser")

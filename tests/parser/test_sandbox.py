@@ -16,8 +16,8 @@ import uvloop
 from sluicegate_contracts._messages import FileLimits
 from sluicegate_infra.worker import StepError
 from sluicegate_parser import formats, process, sandbox
-from sluicegate_parser.children import _BOOTSTRAP, Child, _fork_servers
 from sluicegate_parser.sandbox import read_file
+from sluicegate_sandbox.children import _BOOTSTRAP, Child, _fork_servers
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="checks what Linux enforces")
 
@@ -89,7 +89,7 @@ async def test_the_parent_is_not_dumpable():
 @pytest.mark.parametrize("new_loop", [asyncio.new_event_loop, uvloop.new_event_loop])
 def test_the_child_inherits_no_variable_and_no_descriptor(new_loop, monkeypatch, tmp_path):
     monkeypatch.setenv("SLUICEGATE_PARSER_KEYS", "made up")
-    monkeypatch.setattr("sluicegate_parser.children._fork_servers", {})
+    monkeypatch.setattr("sluicegate_sandbox.children._fork_servers", {})
     (tmp_path / "open").write_text("made up")
     with asyncio.Runner(loop_factory=new_loop) as runner, open(tmp_path / "open") as file:
         os.set_inheritable(file.fileno(), True)
@@ -122,7 +122,7 @@ def test_a_fork_server_that_is_stuck_holds_up_one_file_and_is_replaced(new_loop,
         fork_server.send_signal(signal.SIGSTOP)
         with monkeypatch.context() as hurried:
             hurried.setattr(sandbox, "WALL_SECONDS", 0.05)
-            hurried.setattr("sluicegate_parser.children._GRACE_SECONDS", 0.05)
+            hurried.setattr("sluicegate_sandbox.children._GRACE_SECONDS", 0.05)
             assert runner.run(asyncio.wait_for(failure("allocate", 1), 10)).code == "timeout"
         assert fork_server.wait(10) == -signal.SIGKILL
         assert runner.run(attempt("allocate", 1)) == 1
@@ -133,7 +133,7 @@ async def test_a_child_dies_with_its_keeper(monkeypatch):
     def started_by(pid):
         return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
 
-    monkeypatch.setattr("sluicegate_parser.children._fork_servers", fork_servers := {})
+    monkeypatch.setattr("sluicegate_sandbox.children._fork_servers", fork_servers := {})
     reading = asyncio.create_task(failure("spin"))
     fed, feed = asyncio.Event(), Child.feed
 
@@ -211,8 +211,8 @@ async def test_guarantee_10_a_crash_shows_nothing_of_the_file(capfd, caplog):
 
 async def test_a_system_that_cannot_confine_is_named_once(monkeypatch, caplog):
     elsewhere = f"import sys; sys.platform=''; {_BOOTSTRAP}"
-    monkeypatch.setattr("sluicegate_parser.children._BOOTSTRAP", elsewhere)
-    monkeypatch.setattr("sluicegate_parser.children._fork_servers", {})
+    monkeypatch.setattr("sluicegate_sandbox.children._BOOTSTRAP", elsewhere)
+    monkeypatch.setattr("sluicegate_sandbox.children._fork_servers", {})
     process._warn_once.cache_clear()
     for _ in range(2):
         assert await attempt("allocate", 1) == 1

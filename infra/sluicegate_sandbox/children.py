@@ -10,15 +10,16 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from sluicegate_parser.reading import Limits
+
 from .confinement import hide_from_children
 from .fork_server import EXIT_CODE, REQUEST
-from .reading import Limits
 
 # Long enough for a fork server on a busy machine to finish loading.
 _GRACE_SECONDS = 10.0
 _BOOTSTRAP = (
     "import sys; sys.path[:] = sys.argv[3:]; "
-    "from sluicegate_parser.fork_server import main; main(*sys.argv[1:3])"
+    "from sluicegate_sandbox.fork_server import main; main(*sys.argv[1:3])"
 )
 
 

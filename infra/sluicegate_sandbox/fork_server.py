@@ -15,9 +15,10 @@ import threading
 from contextlib import suppress
 from typing import NoReturn
 
-from . import child
+from sluicegate_parser import child
+from sluicegate_parser.reading import Limits
+
 from .confinement import end_with
-from .reading import Limits
 
 REQUEST = struct.Struct("4q")
 EXIT_CODE = struct.Struct("i")

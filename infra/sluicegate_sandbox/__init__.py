@@ -1,0 +1,1 @@
+"""Starts child processes that have no keys, files or network. It loads no other library."""
