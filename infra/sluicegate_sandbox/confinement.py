@@ -1,4 +1,4 @@
-"""What the kernel is asked to deny a child, before that child reads a byte of its file."""
+"""What the kernel is asked to deny a child, before that child reads a byte of its input."""
 
 import ctypes
 import errno

@@ -1,8 +1,8 @@
-"""A process that loads one reader, and forks a fresh child for each file.
+"""A process that loads one program, and forks a fresh child for each request.
 
-Loading a reader takes far longer than reading a short file. This server never sees a file, so
-nothing can pass from one child to the next. Standard input is a socket, on which each request is
-the limits and two descriptors: one for the child's data, and one for its end.
+Loading takes far longer than most work. This server never sees a child's input, so nothing can
+pass from one child to the next. Standard input is a socket, on which each request is the caps and
+two descriptors: one for the child's data, and one for its end.
 """
 
 import gc
@@ -12,19 +12,18 @@ import signal
 import socket
 import struct
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from sluicegate_parser import child
-from sluicegate_parser.reading import Limits
-
+from . import child
 from .confinement import end_with
 
-REQUEST = struct.Struct("4q")
+REQUEST = struct.Struct("2q")
 EXIT_CODE = struct.Struct("i")
 
 
-def _keep(reader: str, request: bytes, data: int, end: int) -> None:
+def _keep(program: Sequence[str], request: bytes, data: int, end: int) -> None:
     """Start the child and report its exit code. Kill it if the parent closes `end`, or dies."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.dup2(data, 0)
@@ -32,8 +31,7 @@ def _keep(reader: str, request: bytes, data: int, end: int) -> None:
     if (pid := os.fork()) == 0:
         end_with(keeper)
         os.dup2(data, 1)
-        memory_bytes, *limits = REQUEST.unpack(request)
-        child.main(reader, memory_bytes, Limits(*limits))
+        child.run(program, *REQUEST.unpack(request))
     os.close(0)
     os.close(data)
 
@@ -52,11 +50,13 @@ def _reap(*_: object) -> None:
             pass
 
 
-def main(reader: str, preload: str) -> NoReturn:
+def main(modules: str, preload: str) -> NoReturn:
+    program = modules.split()
     # Importing makes many objects and no garbage.
     gc.disable()
     if preload:
-        importlib.import_module(reader)
+        for module in program:
+            importlib.import_module(module)
         gc.freeze()
     signal.signal(signal.SIGCHLD, _reap)
     requests = socket.socket(fileno=0)
@@ -66,9 +66,9 @@ def main(reader: str, preload: str) -> NoReturn:
             os._exit(0)
         if os.fork() == 0:
             try:
-                _keep(reader, request, *descriptors)
+                _keep(program, request, *descriptors)
             finally:
-                # Also where a reader's exception ends, unprinted: its text can quote the file.
+                # Also where a child's exception ends, unprinted: its text can quote the input.
                 os._exit(1)
         for descriptor in descriptors:
             os.close(descriptor)

@@ -1,6 +1,7 @@
 """Runs one reader in a confined child process, and trusts nothing that comes back."""
 
 import functools
+import json
 import logging
 import signal
 from typing import Annotated, NamedTuple
@@ -11,9 +12,9 @@ from sluicegate_contracts import ParseResult, Passage
 from sluicegate_contracts._fields import Strict
 from sluicegate_contracts._messages import MAX_PASSAGES, MIB
 from sluicegate_infra.worker import StepError, one_line
+from sluicegate_sandbox.child import OUT_OF_MEMORY
 from sluicegate_sandbox.children import Child
 
-from .child import OUT_OF_MEMORY
 from .reading import Attached, Limits, RefusalCode
 
 _log = logging.getLogger("sluicegate.parser")
@@ -52,7 +53,6 @@ class _Refused(Strict):
     detail: str
 
 
-_UNCONFINED = TypeAdapter(tuple[str, ...])
 _RESULT: TypeAdapter[_Read | _Refused] = TypeAdapter(_Read | _Refused)
 
 
@@ -69,14 +69,12 @@ def _warn_once(unconfined: tuple[str, ...]) -> None:
 
 
 async def _exchange(child: Child, content: bytes, limits: Limits) -> bytearray:
-    first_line = b""
-    # The child waits for its file after this line, so nothing else can come with it.
-    while not first_line.endswith(b"\n"):
-        if not (chunk := await child.read(1_024)):
-            raise StepError("internal_error", "The process that reads files could not start.")
-        first_line += chunk
-    if unconfined := _UNCONFINED.validate_json(first_line):
+    if (unconfined := await child.unconfined()) is None:
+        raise StepError("internal_error", "The process that reads files could not start.")
+    if unconfined:
         _warn_once(unconfined)
+    # The child reads all its input before its reader runs, so this cannot wait on the output.
+    await child.write(f"{json.dumps(limits)}\n".encode())
     await child.feed(content)
     output = bytearray()
     line_end = -1
@@ -139,7 +137,7 @@ def _validated(output: bytearray) -> Output:
 
 async def run_reader(reader: str, content: bytes, limits: Limits, preload: bool) -> Output:
     """Raises StepError with a message for the file's owner. Cancelling kills the child."""
-    child = Child(reader, preload, MEMORY_BYTES, limits)
+    child = Child(("sluicegate_parser.child", reader), preload, limits.seconds, MEMORY_BYTES)
     try:
         output = await _exchange(child, content, limits)
     finally:

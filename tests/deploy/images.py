@@ -23,7 +23,7 @@ _MIRRORS = ("PIP_INDEX_URL", "HF_ENDPOINT")
 # Runs where the parser does, and shows what a file's reader could do if the file took it over.
 _CONFINED = """
 import os, socket
-from sluicegate_parser.confinement import confine
+from sluicegate_sandbox.confinement import confine
 
 def attempts():
     for attempt in (lambda: open("/run/sluicegate/service.env").read(), socket.socket):
@@ -131,7 +131,8 @@ def test_an_image_has_its_own_code_and_libraries_at_the_pinned_versions(images, 
     assert config["Entrypoint"] + config["Cmd"] == ["sluicegate", "run", target]
     reads = target in ("extractor", "drafter")
     own = {p.name.removeprefix("sluicegate_") for p in root.glob("opt/packages/sluicegate_*")}
-    assert own == {"contracts", "notation", "infra", target} | ({"models"} if reads else set())
+    shared = {"models"} if reads else set() if target == "executor" else {"sandbox"}
+    assert own == {"contracts", "notation", "infra", target} | shared
     telling = {"asyncpg": target == "broker", "pypdfium2": target == "parser", "pip": False}
     telling |= {"onnxruntime": reads, "aiosmtplib": target == "executor"}
     assert {name: name in dict(installed(root)) for name in telling} == telling

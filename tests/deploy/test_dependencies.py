@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 GROUPS = {
-    "process": ["contracts", "infra/sluicegate_infra"],
+    "process": ["contracts", "infra/sluicegate_infra", "infra/sluicegate_sandbox"],
     "broker": ["broker"],
     "parser": ["services/sluicegate_parser"],
     "models": [f"services/sluicegate_{name}" for name in ("models", "extractor", "drafter")],

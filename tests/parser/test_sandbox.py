@@ -19,6 +19,7 @@ from sluicegate_parser import formats, process, sandbox
 from sluicegate_parser.sandbox import read_file
 from sluicegate_sandbox.children import _BOOTSTRAP, Child, _fork_servers
 
+PROGRAM = ("sluicegate_parser.child", "tests.parser.misbehaving_reader")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="checks what Linux enforces")
 
 
@@ -108,7 +109,7 @@ async def test_nothing_passes_from_one_file_to_the_next():
 
 async def test_a_fork_server_that_has_died_is_replaced():
     await attempt("allocate", 1)
-    fork_server = _fork_servers["tests.parser.misbehaving_reader", True].process
+    fork_server = _fork_servers[PROGRAM, True].process
     fork_server.kill()
     fork_server.wait()
     assert await attempt("allocate", 1) == 1
@@ -118,7 +119,7 @@ async def test_a_fork_server_that_has_died_is_replaced():
 def test_a_fork_server_that_is_stuck_holds_up_one_file_and_is_replaced(new_loop, monkeypatch):
     with asyncio.Runner(loop_factory=new_loop) as runner:
         runner.run(attempt("allocate", 1))
-        fork_server = _fork_servers["tests.parser.misbehaving_reader", True].process
+        fork_server = _fork_servers[PROGRAM, True].process
         fork_server.send_signal(signal.SIGSTOP)
         with monkeypatch.context() as hurried:
             hurried.setattr(sandbox, "WALL_SECONDS", 0.05)
@@ -220,7 +221,8 @@ async def test_a_system_that_cannot_confine_is_named_once(monkeypatch, caplog):
 
 
 def test_the_child_starts_without_heavy_imports():
-    code = "import sys, sluicegate_parser.child, sluicegate_parser.text; print(*sys.modules)"
+    code = "import sys, sluicegate_sandbox.fork_server, sluicegate_parser.child"
+    code += ", sluicegate_parser.text; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"pydantic", "asyncio"}.isdisjoint(loaded)
 
