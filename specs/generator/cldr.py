@@ -15,7 +15,7 @@ from babel.core import get_cldr_version, get_global
 from babel.languages import get_official_languages
 from babel.numbers import get_currency_name, get_currency_symbol
 
-TARGET = Path(__file__).parents[2] / "broker/sluicegate_broker/core/cldr.py"
+TARGET = Path(__file__).parents[2] / "contracts/sluicegate_notation/cldr.py"
 # Papers may still name a currency that was withdrawn since then.
 _SINCE = 2015
 # These give a word for every currency. Other languages give only that of their own.

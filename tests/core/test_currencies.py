@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluicegate_broker.core import currencies
+from sluicegate_notation import currencies
 from specs.generator import cldr
 from tests.core.test_money import HELD, paying, verdict
 

@@ -4,9 +4,9 @@ import asyncio
 
 import sqlalchemy as sa
 
-from sluicegate_broker.core.record_ids import folded
 from sluicegate_broker.restore.reconciling import Reconciling
 from sluicegate_broker.store import record_ids, schema
+from sluicegate_broker.text.record_ids import folded
 from sluicegate_contracts import Order
 from tests.pipeline.showing import PUBLIC
 from tests.records.pushing import keys, push, try_start

@@ -7,8 +7,8 @@ from contextlib import closing
 import asyncpg
 import pytest
 
-from sluicegate_broker.core.record_ids import folded
 from sluicegate_broker.store import tables
+from sluicegate_broker.text.record_ids import folded
 from tests.erasure.erasing import erase
 from tests.operations import releases
 from tests.records.pushing import keys, push, try_start

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from ..core.base import Refusal, not_found, quoted
-from ..core.record_ids import check_form, check_visible, composed, same_as
 from ..core.records import Record, RecordKind, case_matters
 from ..erasure.tombstones import record_tombstone
 from ..store import reads
 from ..store.record_ids import alike
 from ..store.unit import Unit
+from ..text.record_ids import check_form, check_visible, composed, same_as
 from .caller import Caller
 
 

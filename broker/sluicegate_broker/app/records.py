@@ -9,7 +9,6 @@ from pydantic import Field
 
 from ..core.approval import RECORD_CHANGED
 from ..core.base import Refusal, Value
-from ..core.record_ids import composed, folded
 from ..core.records import Record, revise
 from ..entry.http.bodies import json_object, validated
 from ..erasure.erased_ids import erased_records, record_digest, tombstone_keys
@@ -18,6 +17,7 @@ from ..store import customers, history, pipeline_queries, reads, tables
 from ..store.record_ids import in_use, locked, looking_like
 from ..store.tables import record_readers, records
 from ..store.unit import Unit
+from ..text.record_ids import composed, folded
 from .caller import Authenticated, Caller
 from .record_ids import record_among, record_key, record_kind
 from .views import Cause, RecordView

@@ -19,7 +19,7 @@ from ..pipeline.task_settings import Settings
 from ..store.reads import Since
 from ..store.unit import Row
 from ..text.filter import Removal
-from ..text.marks import Mark
+from ..text.mark import Mark
 from ..text.restoring import Withheld
 from . import warnings
 from .warnings import ReviewWarning

@@ -19,7 +19,7 @@ from ..store.customers import is_anothers
 from ..store.reads import Since
 from ..store.unit import Row
 from ..text.filter import Removal
-from ..text.marks import Mark
+from ..text.mark import Mark
 from ..text.restoring import Withheld
 
 _MAX_OF_A_KIND = 5

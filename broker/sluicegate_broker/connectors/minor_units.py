@@ -5,9 +5,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, StrictInt
 
+from sluicegate_notation.currencies import CODES
+
 from ..core import money
 from ..core.base import quoted
-from ..core.currencies import CODES
 from ..core.records import RecordKind
 from ..core.workflow import Bound, Choice, Tool
 from .sending import Unsendable

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 
-from . import currencies
+from sluicegate_notation import currencies
 
 # ISO 4217 gives every other currency two decimals, and no minor unit at all to codes such as
 # gold's. CLDR's decimals are for display, and differ.

@@ -13,9 +13,9 @@ from pydantic import Field, TypeAdapter, ValidationError
 from sluicegate_contracts._execution import MAX_BODY_CHARS
 from sluicegate_contracts._fields import Address, Id, Line, Text
 
-from ..text.addresses import addresses_in
 from ..text.links import MAX_URL_CHARS, urls_in
 from . import money
+from .addresses import addresses_in
 
 EvidenceType = Literal["money", "date", "id", "email", "url"]
 # Too narrow to hold a link or a sentence.

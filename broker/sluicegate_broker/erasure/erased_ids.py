@@ -3,11 +3,11 @@
 import unicodedata
 
 from ..broker import Broker
-from ..core.record_ids import composed, folded
 from ..core.records import Record, case_matters
 from ..store.record_ids import matching
 from ..store.unit import Unit
 from ..text.invisible import only_visible
+from ..text.record_ids import composed, folded
 from .tombstones import record_tombstone
 
 

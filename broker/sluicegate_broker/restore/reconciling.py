@@ -13,7 +13,6 @@ from ..broker import Broker
 from ..core.access import serves
 from ..core.approval import Void
 from ..core.base import Refusal, Value, quoted
-from ..core.record_ids import composed, same_as
 from ..core.records import case_matters
 from ..ledger import chain, soundness
 from ..pipeline import actions as lifecycle
@@ -21,6 +20,7 @@ from ..pipeline import idempotency, outcomes
 from ..store import controls, pipeline_queries, reads, record_ids, restore_notes
 from ..store.tables import actions, checkpoints, pauses, steps, tasks
 from ..store.unit import Row, Unit
+from ..text.record_ids import composed, same_as
 from .quarantine import CODE, accounts, clear_suspects
 
 Waiting = Literal["send", "cancel"]

@@ -6,8 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..core.record_ids import folded
 from ..core.records import Record
+from ..text.record_ids import folded
 from .tables import records
 from .unit import Unit
 

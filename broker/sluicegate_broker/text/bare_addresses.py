@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from .addresses import AFTER_LABEL, NAME, addresses_in, is_top_level, signs_in_ascii
+from ..core.addresses import AFTER_LABEL, NAME, addresses_in, is_top_level, signs_in_ascii
 
 Form = Literal["mail", "ipv4", "ipv6", "subdomain", "domain"]
 

@@ -11,8 +11,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from ..core.addresses import Address, addresses_in
 from ..core.base import Value
-from .addresses import Address, addresses_in
 from .bare_addresses import BareAddress, bare_addresses_in, key_of
 from .invisible import without_invisible
 from .links import LinkFault, LinkRules, Verdict, spellings, urls_in

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 from ada_url import URL, idna
 from pydantic import field_validator, model_validator
 
+from ..core.addresses import addresses_in
 from ..core.base import Value, quoted
-from .addresses import addresses_in
 
 MAX_URL_CHARS = 2_000
 

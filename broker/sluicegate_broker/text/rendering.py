@@ -2,7 +2,7 @@
 
 import html
 
-from .addresses import addresses_in
+from ..core.addresses import addresses_in
 
 # A mail program that drops the style still keeps the spaces and line breaks of a `pre`. The `span`
 # is there because HTML drops a line break that comes right after `<pre>`.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ...app.warnings import is_grave
-from ...text.marks import Mark
+from ...text.mark import Mark
 
 _CITATION = re.compile(r"\[([1-9][0-9]{0,2})\]")
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from ..mark import Status
 from . import topics, words
-from .model import Status
 from .reading import Claim
 from .statements import Sources
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ..mark import Mark, Source, Statement
 from . import backing, names, notes, reliance
 from .backing import Verdict
-from .model import Mark, Source, Statement
 from .reading import Claim, Reading, Unit
 from .reliance import Reliance
 from .statements import Sources, settle_dollars

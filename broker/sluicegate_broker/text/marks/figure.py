@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .model import Kind
+from ..mark import Kind
 
 
 def _fit(one: str, other: str) -> bool:

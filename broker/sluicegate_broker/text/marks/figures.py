@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from ..mark import Kind
 from . import addresses, dates, negatives, numerals, quantities
 from .figure import Figure
-from .model import Kind
 from .sentences import blanked
 from .words import UNSPACED, spellings
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .model import Source, Status
+from ..mark import Source, Status
 
 
 def _name(source: Source) -> str:

@@ -3,7 +3,9 @@
 import re
 from decimal import Decimal
 
-from ...core import currencies, money
+from sluicegate_notation import currencies
+
+from ...core import money
 from . import negatives, numerals, rates
 from .figure import Figure
 from .words import spellings

@@ -10,11 +10,11 @@ from typing import Literal
 
 from sluicegate_notation.struck import struck_spans
 
+from ..mark import Kind
 from ..recognize import find_private
 from . import figures, rates, sentences, topics, words
 from .figure import Figure
 from .labels import labelled
-from .model import Kind
 from .sentences import Sentence
 from .topics import Topic
 from .visible import OVERRIDE, Visible, lowered

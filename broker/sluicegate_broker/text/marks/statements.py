@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import chain, islice, pairwise
 from typing import TypeVar
 
+from ..mark import Source, Statement
 from . import quantities, topics
-from .model import Source, Statement
 from .reading import Claim, Reading, Unit
 
 _CANDIDATES = 32

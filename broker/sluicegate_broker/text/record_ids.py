@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-from ..text.invisible import first_invisible, only_visible
-from .base import Refusal
+from ..core.base import Refusal
+from .invisible import first_invisible, only_visible
 
 # Cyrillic and Greek letters whose capitals look Latin, the dotless i, and signs like dashes.
 _LOOK_ALIKES = dict(

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ...core.base import Value
+from ..core.base import Value
 
 Kind = Literal[
     "amount",
