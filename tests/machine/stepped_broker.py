@@ -3,7 +3,6 @@
 import asyncio
 import sqlite3
 import time
-from concurrent.futures import Executor, Future
 from contextlib import AsyncExitStack, closing, contextmanager, nullcontext
 from functools import cache
 from types import SimpleNamespace
@@ -179,16 +178,11 @@ class SteppedBroker:
         )
 
 
-class _InThisThread(Executor):
+def _in_this_thread(_, work):
     """Handing each statement to SQLite's thread and waiting for the disk would double the run."""
-
-    def submit(self, call):
-        future = Future()
-        try:
-            future.set_result(call())
-        except Exception as error:
-            future.set_exception(error)
-        return future
+    done = asyncio.get_running_loop().create_future()
+    done.set_result(work())
+    return done
 
 
 @contextmanager
@@ -210,7 +204,7 @@ def stepped_broker(folder):
 
     with (
         closing(asyncio.new_event_loop()) as loop,
-        mock.patch.object(sqlite, "ThreadPoolExecutor", lambda *_: _InThisThread()),
+        mock.patch.object(sqlite.SQLite, "_on_thread", _in_this_thread),
         mock.patch.object(sqlite, "_PRAGMAS", (*sqlite._PRAGMAS, "synchronous = OFF")),
     ):
         try:

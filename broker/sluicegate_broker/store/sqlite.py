@@ -119,10 +119,12 @@ class SQLite:
             self._connection = self.engine.connect()
         return self._connection
 
+    def _on_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        return asyncio.get_running_loop().run_in_executor(self._thread, work)
+
     def run_sync(self, work: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
         """Call `work` on the thread, with the connection and then the arguments."""
-        loop = asyncio.get_running_loop()
-        return loop.run_in_executor(self._thread, lambda: work(self._connected(), *arguments))
+        return self._on_thread(lambda: work(self._connected(), *arguments))
 
     async def execute(self, statement: sa.Executable, values: Any) -> Result:
         return await self.run_sync(_execute, statement, values)
@@ -133,7 +135,7 @@ class SQLite:
                 ending(self._connection)
 
         # Shielded, since a second cancellation would take it out of the thread's queue.
-        await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._thread, if_connected))
+        await asyncio.shield(self._on_thread(if_connected))
 
     @asynccontextmanager
     async def begin(self, _account: object = None, _lock: object = None) -> AsyncIterator[Unit]:
