@@ -10,9 +10,9 @@ import pytest
 import sqlalchemy as sa
 
 from sluicegate._commands.audit.ledger_export import cell
-from sluicegate_broker.ledger import offline, reading
+from sluicegate_broker.ledger import reading
 from sluicegate_broker.ledger.verifying import verify
-from sluicegate_broker.store import tables
+from sluicegate_broker.store import offline, tables
 from sluicegate_broker.store.database import open_store
 from sluicegate_infra.settings import SetupError
 from tests.ledger.making import KEY, rows, seal_all, write

@@ -5,13 +5,13 @@ from datetime import datetime
 
 from fastapi import APIRouter
 
-from ..audit.reach import RAN, Reach
 from ..core.approval import ActionState
 from ..core.base import Refusal, Value
 from ..entry.http.bodies import validated
-from ..erasure.lineage import slices
 from ..pipeline import recall
 from ..store import reads
+from ..store.erasure.lineage import slices
+from ..store.reach import RAN, Reach
 from ..store.unit import Row, Unit
 from .caller import Authenticated, Call, Paging, checked_id
 from .views import Page, moment

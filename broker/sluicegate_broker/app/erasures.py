@@ -15,12 +15,13 @@ from sluicegate_contracts._fields import Id
 
 from ..core.base import Refusal, Value, not_found
 from ..entry.http.bodies import json_object, validated
-from ..erasure import compaction, lineage, plans, receipts, subjects
+from ..erasure import compaction, plans, receipts, subjects
 from ..erasure.plans import Plan
 from ..erasure.receipts import Receipt, Remnant, public_id
 from ..erasure.subjects import BY_DEFAULT, Subject, Why
 from ..erasure.wiping import wipe
 from ..store.database import StoreUnavailable
+from ..store.erasure import lineage
 from ..store.tables import documents, erasures
 from ..store.unit import Row, Unit, new_id
 from . import holds

@@ -14,13 +14,14 @@ from sluicegate_contracts._fields import Id, Line
 
 from ..core.base import Value, not_found
 from ..entry.http.bodies import json_object, validated
-from ..erasure import hold_history, lineage, pasted, retention, subjects, wiping
+from ..erasure import hold_history, pasted, retention, subjects, wiping
 from ..erasure.finding import records_naming
 from ..erasure.holds import STANDING, Scope, by_hold, count_everything, coverage
 from ..erasure.receipts import public_id
 from ..erasure.subjects import Subject
 from ..erasure.tombstones import GONE
 from ..store import reads
+from ..store.erasure import lineage
 from ..store.tables import actions, holds
 from ..store.unit import Row, Unit, new_id
 from .caller import Authenticated, Call, Paging, checked_id

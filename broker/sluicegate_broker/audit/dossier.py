@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from ..app.caller import Call
 from ..core.base import Refusal, not_found
 from ..store import reads
+from ..store.reach import DOCUMENTS
 from ..store.tables import documents
 from ..store.unit import Row, Unit
-from .reach import DOCUMENTS
 
 d = documents.c
 MOST_COPIES = 10

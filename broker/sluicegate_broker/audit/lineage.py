@@ -16,10 +16,10 @@ from ..core.base import Refusal, not_found
 from ..core.decision import Decision
 from ..core.exposure import Exposure
 from ..core.grant import Grant
-from ..store import reads
+from ..store import reach, reads
 from ..store.tables import actions, documents, tasks
 from ..store.unit import Row, Unit
-from . import citing, reach, timeline
+from . import citing, timeline
 from .citing import Citation
 from .timeline import Entry
 

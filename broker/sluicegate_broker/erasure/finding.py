@@ -19,12 +19,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from ..store.erasure.lineage import Kind, only, slices, unerased
 from ..store.reads import Query
 from ..store.record_ids import alike
 from ..store.tables import actions, documents, files, passages, records, tasks
 from ..store.unit import Row, Unit
 from ..text.record_ids import folded
-from .lineage import Kind, only, slices, unerased
 from .names import Names
 from .pasted import Reading
 

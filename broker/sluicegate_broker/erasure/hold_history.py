@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from ..broker import Broker
+from ..store.erasure.lineage import IDS, OWNER, among, only
 from ..store.tables import documents, holds, records
 from ..store.unit import Row, Unit
 from . import pasted
-from .lineage import IDS, OWNER, among, only
 from .names import Names, those_in
 from .plans import Plan
 from .tombstones import GONE, record_alias

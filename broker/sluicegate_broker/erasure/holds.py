@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from ..store.erasure import lineage
 from ..store.tables import documents, holds, records, tasks
 from ..store.unit import Row, Unit
-from . import lineage, pasted
+from . import pasted
 from .finding import Begin, find
 
 STANDING = holds.c.released_at.is_(None)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from ..core.access import LIBRARY
+from ..store.erasure import lineage
+from ..store.erasure.lineage import IDS, OWNER, among, only
 from ..store.tables import actions, documents, tasks
 from ..store.unit import Row, Unit
-from . import holds, lineage
-from .lineage import IDS, OWNER, among, only
+from . import holds
 
 a, d, t = actions.c, documents.c, tasks.c
 _ACTIONS = sa.select(a.id, a.task_id, a.state).where(a.account == OWNER, a.task_id.in_(IDS))

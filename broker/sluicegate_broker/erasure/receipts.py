@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from ..broker import Broker
 from ..core.base import Value
+from ..store.erasure.lineage import kind_of, only
 from ..store.tables import erasures
 from ..store.unit import Row, Unit
-from .lineage import kind_of, only
 from .plans import Plan
 from .tombstones import record_alias
 

@@ -18,12 +18,12 @@ from ..core.access import LIBRARY, LOOKED_UP
 from ..core.budgets import DAY_SECONDS
 from ..store import damage
 from ..store.database import StoreUnavailable
+from ..store.erasure.lineage import IDS, OWNER, among, only
 from ..store.tables import actions, documents, exposures, holds, records, sign_ins, tasks
 from ..store.unit import Row, Unit, new_id
 from . import compaction, pasted, plans, receipts
 from .finding import records_naming
 from .holds import STANDING
-from .lineage import IDS, OWNER, among, only
 from .plans import Plan
 from .wiping import wipe
 

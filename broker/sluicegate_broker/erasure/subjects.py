@@ -12,9 +12,10 @@ from sluicegate_contracts._fields import Line
 
 from ..broker import Broker
 from ..core.base import Value, not_found, quoted
+from ..store.erasure import lineage
 from ..store.tables import documents, records
 from ..store.unit import Unit
-from . import lineage, pasted
+from . import pasted
 from .finding import Begin, find
 from .names import is_searchable
 from .tombstones import record_tombstone

@@ -6,14 +6,15 @@ from collections.abc import Collection, Iterable
 
 import sqlalchemy as sa
 
-from ..audit import repeats
 from ..broker import Broker
 from ..core.access import LOOKED_UP
 from ..core.approval import ERASED
 from ..core.records import Record
 from ..pipeline import actions as lifecycle
+from ..pipeline import repeats
 from ..pipeline.briefing import Briefing
 from ..store import dead_letters, pipeline_queries, vectors
+from ..store.erasure.lineage import IDS, OWNER, among, only, slices
 from ..store.reads import ADMINS, Query
 from ..store.tables import (
     actions,
@@ -29,7 +30,6 @@ from ..store.tables import (
 )
 from ..store.unit import Row, Unit
 from . import erased_ids, hold_history, holds, tombstones
-from .lineage import IDS, OWNER, among, only, slices
 from .names import Names, is_searchable
 from .plans import PENDING, Plan
 

@@ -9,17 +9,16 @@ import sqlalchemy as sa
 
 from sluicegate_infra import telemetry
 
-from ..audit import repeats
-from ..audit.reach import TASK_STAGES, Reach
 from ..broker import Broker
 from ..core.access import LIBRARY, LOOKED_UP
 from ..core.approval import RECALLED, Action
 from ..store import tables
 from ..store.database import Store
+from ..store.reach import TASK_STAGES, Reach
 from ..store.reads import ACTIONS
 from ..store.tables import documents, exposures, steps, tasks
 from ..store.unit import Row, Unit
-from . import actions
+from . import actions, repeats
 
 a, d, e, s, t = tables.actions.c, documents.c, exposures.c, steps.c, tasks.c
 _AWAITED = "A document that it was waiting for has been recalled."

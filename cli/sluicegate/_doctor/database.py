@@ -6,9 +6,16 @@ from functools import partial
 import asyncpg
 import sqlalchemy as sa
 
-from sluicegate_broker.ledger import offline
 from sluicegate_broker.restore.reconciling import signed_with_another_key
-from sluicegate_broker.store import controls, damage, restore_notes, schema, tables, vectors
+from sluicegate_broker.store import (
+    controls,
+    damage,
+    offline,
+    restore_notes,
+    schema,
+    tables,
+    vectors,
+)
 from sluicegate_broker.store.unit import Unit
 from sluicegate_broker.wiring import ProductionSettings
 from sluicegate_infra.settings import from_environment

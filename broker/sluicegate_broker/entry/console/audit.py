@@ -11,12 +11,12 @@ from ...app import holds
 from ...app.alerts import AlertQuery
 from ...app.caller import Paging, checked_id
 from ...app.views import AlertView
-from ...audit import charts, dossier, figures, lineage, reach, search, timeline
+from ...audit import charts, dossier, figures, lineage, search, timeline
 from ...core.access import Identifier
 from ...core.base import Value, not_found
 from ...ledger.reading import status
 from ...pipeline.alerts import AlertKind
-from ...store import reads
+from ...store import reach, reads
 from ...store.tables import alerts
 from ..http.bodies import validated
 from .visit import Visit, Visitor

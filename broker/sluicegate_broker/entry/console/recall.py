@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from ...app import audit
 from ...audit import dossier
-from ...audit.reach import RAN, state_of
+from ...store.reach import RAN, state_of
 from ..http.bodies import validated
 from .visit import Visitor
 

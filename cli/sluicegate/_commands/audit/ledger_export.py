@@ -61,7 +61,8 @@ async def _from_broker(api: Api, as_csv: bool) -> None:
 
 
 async def _from_database(database: str | Path, account: str | None, as_csv: bool) -> None:
-    from sluicegate_broker.ledger import offline, reading
+    from sluicegate_broker.ledger import reading
+    from sluicegate_broker.store import offline
 
     async with offline.read_only(database, account or "") as unit:
         if account is None:

@@ -12,10 +12,10 @@ from sluicegate_broker.broker import Broker
 from sluicegate_broker.config import folder as config
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.core.base import Refusal
-from sluicegate_broker.ledger import offline, reading
+from sluicegate_broker.ledger import reading
 from sluicegate_broker.restore.quarantine import quarantine
 from sluicegate_broker.restore.reconciling import Doubt, Reconciling, Status, Waiting
-from sluicegate_broker.store import controls, restore_notes
+from sluicegate_broker.store import controls, offline, restore_notes
 from sluicegate_broker.store.database import StoreUnavailable, open_store
 from sluicegate_contracts import SmtpServer
 

@@ -12,6 +12,7 @@ from sluicegate_infra.settings import SetupError
 
 from ..store.sqlite import SQLite
 from ..store.unit import Unit
+from .unit import Unit
 
 _FAILURES = (sa.exc.DBAPIError, OSError, asyncpg.PostgresError, asyncpg.InterfaceError)
 

@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from ..core.access import LIBRARY
-from ..store.reads import Query
-from ..store.tables import actions, documents, exposures, records, tasks
-from ..store.unit import Row, Unit
+from ...core.access import LIBRARY
+from ..reads import Query
+from ..tables import actions, documents, exposures, records, tasks
+from ..unit import Row, Unit
 
 Kind = Literal["record", "document", "task"]
 KINDS: tuple[Kind, ...] = ("record", "document", "task")

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from ..broker import Broker
 from ..core.access import LOOKED_UP
 from ..core.base import not_found
-from ..store.tables import actions, documents, exposures, steps, tasks
-from ..store.unit import Row, Unit
-from . import repeats
+from ..pipeline import repeats
+from .tables import actions, documents, exposures, steps, tasks
+from .unit import Row, Unit
 
 a, d, e, t = actions.c, documents.c, exposures.c, tasks.c
 TASK_STAGES = ("retrieve", "query", "extract", "draft")

@@ -1,0 +1,1 @@
+"""The statements of erasure, legal holds and retention."""
