@@ -29,7 +29,7 @@ from .identity.tokens import Authenticator, ClaimNames
 from .ledger.sealing import keep_sealing
 from .notices.announcing import keep_announcing
 from .pipeline.loops import run_flow
-from .restore.noticing import Watch
+from .restore.watch import Watch
 from .store import pipeline_queries, schema
 from .store.database import Store, open_store
 

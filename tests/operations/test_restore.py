@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker import wiring
-from sluicegate_broker.restore import noticing
+from sluicegate_broker.restore import watch
 from sluicegate_broker.store import tables
 from sluicegate_contracts import Lease, Order
 from sluicegate_infra.transport import MemoryTransport
@@ -29,7 +29,7 @@ BY = ("--by", "olga")
 def watching(monkeypatch):
     """Brokers keep watch, as they do in production."""
     serve = wiring.serve
-    monkeypatch.setattr(wiring, "serve", lambda bus, *a: serve(bus, *a, noticing.Watch(bus)))
+    monkeypatch.setattr(wiring, "serve", lambda bus, *a: serve(bus, *a, watch.Watch(bus)))
 
 
 @pytest.fixture
@@ -132,7 +132,7 @@ async def test_a_failover_that_loses_one_lease_is_noticed_before_any_bookmark(
     async with site.running():
         action = await _held_payout(site)
     put_back = postgres.snapshot(site.database)
-    monkeypatch.setattr(noticing, "_TICK_SECONDS", 3_600)
+    monkeypatch.setattr(watch, "_TICK_SECONDS", 3_600)
     async with site.running():
         bookmark = await site.bus.bookmark()
         await _approve_and_send(site, action)
@@ -151,7 +151,7 @@ async def test_a_failover_that_loses_one_lease_is_noticed_before_any_bookmark(
 async def test_a_dump_loaded_under_a_running_broker_gets_no_lease(
     site, postgres, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(noticing, "_TICK_SECONDS", 3_600)
+    monkeypatch.setattr(watch, "_TICK_SECONDS", 3_600)
     async with site.running():
         action = await payout(site, _ann(site))
         order = await site.next(Order)
