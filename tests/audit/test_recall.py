@@ -180,7 +180,7 @@ async def test_a_task_that_had_failed_cannot_be_retried(lone, ann, ada):
 
 
 async def test_the_list_is_paged_and_every_task_is_marked(lone, ann, ada, monkeypatch):
-    monkeypatch.setattr(recalling, "_TASKS_A_TURN", 1)
+    monkeypatch.setattr(recalling, "_TASKS_AT_A_TIME", 1)
     document, _ = await on_ticket(lone, ann), await on_ticket(lone, ann)
     proposals = [{"name": "no_such_tool", "arguments": {}}] * 2
     tasks = [await lone.run_task(ann, "1", proposals) for _ in range(3)]

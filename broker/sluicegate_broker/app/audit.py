@@ -112,7 +112,9 @@ async def reach_for(call: Call, unit: Unit, id_: str, *any_document: str) -> Rea
     call.session.require(*any_document, "curator")
     if call.session.roles.isdisjoint(any_document):
         await reads.document(unit, call.session, checked_id(id_, "document"))
-    return await Reach.of(call.broker, unit, call.session.account, checked_id(id_, "document"))
+    return await recall.reach_of(
+        call.broker, unit, call.session.account, checked_id(id_, "document")
+    )
 
 
 @router.get("/v1/documents/{id_}/recall")
@@ -141,7 +143,7 @@ async def carry_out(call: Call, id_: str) -> tuple[int, int, int]:
         if (await reach_for(call, unit, id_, "admin")).document.erased_at:
             raise Refusal("conflict", "erased", "The document has been erased.")
     async with call.alone() as unit:
-        reach = await Reach.of(call.broker, unit, call.session.account, id_)
+        reach = await recall.reach_of(call.broker, unit, call.session.account, id_)
         stopped, frozen = await recall.recall(unit, reach, call.actor)
     await recall.mark_the_rest(call.broker.store, reach)
     return len(reach.in_use), stopped, frozen
@@ -159,7 +161,7 @@ async def lift(call: Call, id_: str) -> None:
     async with call.transaction() as unit:
         await reach_for(call, unit, id_, "admin")
     async with call.alone() as unit:
-        reach = await Reach.of(call.broker, unit, call.session.account, id_)
+        reach = await recall.reach_of(call.broker, unit, call.session.account, id_)
         await recall.lift(call.broker, unit, reach, call.actor)
 
 

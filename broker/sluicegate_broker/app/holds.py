@@ -16,12 +16,13 @@ from ..core.base import Value, not_found
 from ..entry.http.bodies import json_object, validated
 from ..erasure import hold_history, pasted, retention, subjects, wiping
 from ..erasure.finding import records_naming
-from ..erasure.holds import STANDING, Scope, by_hold, count_everything, coverage
+from ..erasure.holds import Scope, by_hold, coverage
 from ..erasure.receipts import public_id
 from ..erasure.subjects import Subject
 from ..erasure.tombstones import GONE
 from ..store import reads
 from ..store.erasure import lineage
+from ..store.erasure.holds import IN_FORCE, count_everything
 from ..store.tables import actions, holds
 from ..store.unit import Row, Unit, new_id
 from .caller import Authenticated, Call, Paging, checked_id
@@ -213,7 +214,7 @@ async def place(call: Call, asked: HoldRequest) -> str:
     same = sa.select(holds.c.id).filter_by(**hold, kind=scope.kind, subject=scope.subject)
     # Alone, so that no erasure which began before the hold can end after it.
     async with call.alone() as unit:
-        twins = await unit.rows(same.where(STANDING))
+        twins = await unit.rows(same.where(IN_FORCE))
         id_: str = twins[0].id if twins else new_id("hold")
         if earlier := await call.repeat_of(unit, id_, asked.model_dump()):
             return earlier
@@ -259,7 +260,7 @@ async def on_item(call: Call, id_: str) -> list[str]:
 
 async def page(call: Call, asked: HoldQuery) -> Page[HoldView]:
     query = sa.select(holds).filter_by(account=call.session.account)
-    query = query.where(STANDING if asked.state == "standing" else ~STANDING)
+    query = query.where(IN_FORCE if asked.state == "standing" else ~IN_FORCE)
     if asked.item:
         query = query.where(holds.c.id.in_(await on_item(call, asked.item)))
     if asked.before:

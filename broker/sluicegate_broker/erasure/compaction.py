@@ -5,26 +5,25 @@ Each receipt is stored as unfinished, so neither a full disk nor a crash can mak
 
 from functools import partial
 
-import sqlalchemy as sa
-
 from ..background import repeat
 from ..broker import Broker
+from ..store.erasure.wiping import uncompacted_erasures
 from ..store.tables import erasures
 
 SIGNAL = "compaction"
 _TICK_SECONDS = 60
-_UNFINISHED = erasures.c.compacted_at.is_(None)
 
 
 async def compact(broker: Broker) -> bool:
     """Raises StoreUnavailable if there is no room. It leaves nothing to hurry back for."""
+    if broker.store.postgres:
+        return False
     async with broker.store.transaction() as unit:
-        waiting = sa.select(erasures.c.id).where(_UNFINISHED)
-        rows = () if unit.postgres else await unit.rows(waiting)
-    if rows and await broker.store.compact():
+        ids = await uncompacted_erasures(unit)
+    if ids and await broker.store.compact():
         async with broker.store.transaction() as unit:
-            for row in rows:
-                unit.update(erasures, row.id, compacted_at=unit.now)
+            for id_ in ids:
+                unit.update(erasures, id_, compacted_at=unit.now)
     return False
 
 

@@ -14,23 +14,18 @@ from collections.abc import (
     Sequence,
 )
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from typing import Any
 
-import sqlalchemy as sa
-
-from ..store.erasure.lineage import Kind, only, slices, unerased
-from ..store.reads import Query
+from ..store.erasure import places
+from ..store.erasure.lineage import only, slices, unerased
+from ..store.erasure.places import SEAM_CHARS, Place
 from ..store.record_ids import alike
-from ..store.tables import actions, documents, files, passages, records, tasks
 from ..store.unit import Row, Unit
 from ..text.record_ids import folded
 from .names import Names
 from .pasted import Reading
 
 Begin = Callable[[], AbstractAsyncContextManager[Unit]]
-a, d, p, r, t = actions.c, documents.c, passages.c, records.c, tasks.c
-_SEAM_CHARS = 120
 _TO_ASCII = bytes(byte if byte < 128 and byte not in b"%\\" else 0 for byte in range(256))
 
 
@@ -55,8 +50,8 @@ def _of_passage(row: Row) -> object:
     if row.following is None:
         return row.text, row.location
     # With a letter added where it is cropped, half a word is not taken for a whole one.
-    end = "x" * (len(row.text) > _SEAM_CHARS) + row.text[-_SEAM_CHARS:]
-    start = row.following + "x" * (len(row.following) == _SEAM_CHARS)
+    end = "x" * (len(row.text) > SEAM_CHARS) + row.text[-SEAM_CHARS:]
+    start = row.following + "x" * (len(row.following) == SEAM_CHARS)
     return row.text, row.location, f"{end}\n{start}", end + start
 
 
@@ -89,69 +84,38 @@ def _of_action(row: Row) -> object:
     return [decision, list(decision["arguments"]), others, row.reference]
 
 
-@dataclass(frozen=True)
-class _Place:
-    """Somewhere that a name can stand. `item` is what a row belongs to, and `order` is unique."""
-
-    kind: Kind
-    item: sa.Column[str]
-    order: sa.Column[Any]
-    query: Query
-    read: Callable[[Row], object]
-    page: int = 200
-
-
-_RECORDS = _Place(
-    "record", r.key, r.key, sa.select(records).where(r.erased_at.is_(None)), _of_record
-)
-_LATER = passages.alias("later").c
-# Hidden passages stand between the visible ones, and run on among themselves.
-_FOLLOWING = (
-    sa.select(sa.func.substr(_LATER.text, 1, _SEAM_CHARS))
-    .where(_LATER.document_id == p.document_id, _LATER.position > p.position)
-    .where(_LATER.hidden.is_not_distinct_from(p.hidden))
-    .order_by(_LATER.position)
-    .limit(1)
-)
-_PASSAGES = sa.select(passages, _FOLLOWING.scalar_subquery().label("following"))
-_UNREAD = sa.select(files).join(documents).where(d.state != "ready")
-# What a record's earlier customer sent need not name them, and the record no longer does.
-_CUSTOMERS = _Place(
-    "document",
-    d.id,
-    d.number,
-    sa.select(d.id, d.number, d.record, d.customer).where(d.customer.is_not(None)),
-    lambda row: row.customer,
-    2_000,
-)
-_PLACES = (
-    _RECORDS,
-    _Place("document", d.id, d.number, sa.select(documents), _of_document),
-    _Place("document", p.document_id, p.id, _PASSAGES, _of_passage, 2_000),
+# The texts of a row of each place. Records come first, since a customer's documents go by them.
+_TEXTS: dict[Place, Callable[[Row], object]] = {
+    places.RECORDS: _of_record,
+    places.DOCUMENTS: _of_document,
+    places.PASSAGES: _of_passage,
     # With no passages to go by, its bytes are read as text.
-    _Place("document", files.c.document_id, files.c.document_id, _UNREAD, _of_file, 1),
-    _CUSTOMERS,
-    _Place("task", t.id, t.id, sa.select(tasks).where(t.erased_at.is_(None)), _of_task),
-    _Place("task", a.task_id, a.id, sa.select(actions), _of_action),
-)
+    places.UNREAD_FILES: _of_file,
+    # What a record's earlier customer sent need not name them, and the record no longer does.
+    places.CUSTOMERS: lambda row: row.customer,
+    places.TASKS: _of_task,
+    places.ACTIONS: _of_action,
+}
 
 
-async def _naming(begin: Begin, place: _Place, query: Query, names: Names) -> AsyncIterator[Row]:
+async def _naming(
+    begin: Begin, account: str, place: Place, names: Names, items: Sequence[str] | None = None
+) -> AsyncIterator[Row]:
     """A page to a transaction, so that a long search holds nobody up."""
 
     def sift(rows: Sequence[Row]) -> list[Row]:
-        return [row for row in rows if names.stand_in(place.read(row))]
+        return [row for row in rows if names.stand_in(_TEXTS[place](row))]
 
-    page = query = query.order_by(place.order).limit(place.page)
+    last = None
     while True:
         async with begin() as unit:
-            rows = await unit.rows(page)
+            rows = await place.page(unit, account, items, last)
             found = await unit.compute(sift, rows) if rows else []
         for row in found:
             yield row
-        if len(rows) < place.page:
+        if len(rows) < place.page_rows:
             return
-        page = query.where(place.order > getattr(rows[-1], place.order.name))
+        last = rows[-1]
 
 
 async def _by_id(
@@ -170,8 +134,8 @@ async def _by_id(
 
 
 async def records_naming(begin: Begin, account: str, reading: Reading) -> list[str]:
-    query, names = _RECORDS.query.where(r.account == account), Names(reading.all_terms())
-    found = {row.key async for row in _naming(begin, _RECORDS, query, names)}
+    names = Names(reading.all_terms())
+    found = {row.key async for row in _naming(begin, account, places.RECORDS, names)}
     return only("record", found.union(await _by_id(begin, account, reading)))
 
 
@@ -200,21 +164,17 @@ async def find(
     """
     names, sure = Names(reading.all_terms()), Names(reading.all_terms(only_sure=True))
     found, records_ = await _by_id(begin, account, reading, within), dict[str, Collection[str]]()
-    for place in _PLACES:
-        query = place.query.where(place.item.table.c.account == account)
-        queries = [query]
-        if within is not None:
-            queries = [query.where(place.item.in_(ids)) for ids in slices(only(place.kind, within))]
-        for each in queries:
-            async for row in _naming(begin, place, each, names):
-                item = getattr(row, place.item.name)
-                if place is _RECORDS and sure.include(*(values := _of_record(row).values())):
+    for place in _TEXTS:
+        for some in [None] if within is None else slices(only(place.kind, within)):
+            async for row in _naming(begin, account, place, names, some):
+                item = place.item_of(row)
+                if place is places.RECORDS and sure.include(*(values := _of_record(row).values())):
                     records_[item] = values
                 # On a record of their own, a customer's document goes or is spared with that.
-                if place is not _CUSTOMERS:
+                if place is not places.CUSTOMERS:
                     found.setdefault(item, False)
                 elif not found.get(row.record):
                     found[item] = sure.include(row.customer) or found.get(item, False)
-        if place is _RECORDS:
+        if place is places.RECORDS:
             found |= dict.fromkeys(_of_one_person(reading, records_), True)
     return found

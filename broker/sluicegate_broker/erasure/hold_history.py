@@ -3,20 +3,16 @@
 import json
 from collections.abc import Sequence
 
-import sqlalchemy as sa
-
 from ..broker import Broker
-from ..store.erasure.lineage import IDS, OWNER, among, only
-from ..store.tables import documents, holds, records
+from ..store.erasure import items
+from ..store.erasure.holds import ever_placed
+from ..store.erasure.lineage import only
+from ..store.tables import holds
 from ..store.unit import Row, Unit
 from . import pasted
 from .names import Names, those_in
 from .plans import Plan
 from .tombstones import GONE, record_alias
-
-d, r = documents.c, records.c
-_NAMES = sa.select(d.name).where(d.account == OWNER, d.id.in_(IDS))
-_RECORDS = sa.select(r.key, r.record).where(r.account == OWNER, r.key.in_(IDS))
 
 
 def _named(hold: Row) -> list[str]:
@@ -44,9 +40,9 @@ def forget_subject(broker: Broker, unit: Unit, hold: Row) -> None:
 
 async def _telling(unit: Unit, plan: Plan) -> list[str]:
     """What would tell of the items that go. A field of one word, such as a status, tells little."""
-    files = await among(unit, plan.account, _NAMES, only("document", plan.goes))
+    files = await items.document_names(unit, plan.account, only("document", plan.goes))
     terms = [row.name for row in files]
-    for row in await among(unit, plan.account, _RECORDS, only("record", plan.goes)):
+    for row in await items.stored_records(unit, plan.account, only("record", plan.goes)):
         values = [row.key.partition("/")[2], *json.loads(row.record)["fields"].values()]
         terms += [row.key, *(each for each in values if "@" in each or " " in each)]
     return terms
@@ -54,7 +50,7 @@ async def _telling(unit: Unit, plan: Plan) -> list[str]:
 
 async def forget_erased(broker: Broker, unit: Unit, plan: Plan) -> None:
     """Call it before the plan's rows are wiped."""
-    rows = await unit.rows(sa.select(holds).filter_by(account=plan.account))
+    rows = await ever_placed(unit, plan.account)
     if not rows:
         return
 

@@ -5,20 +5,11 @@ from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from typing import NamedTuple
 
-import sqlalchemy as sa
-
 from ..store.erasure import lineage
-from ..store.tables import documents, holds, records, tasks
+from ..store.erasure.holds import in_force
 from ..store.unit import Row, Unit
 from . import pasted
 from .finding import Begin, find
-
-STANDING = holds.c.released_at.is_(None)
-_EVERYTHING: dict[lineage.Kind, sa.Column[str]] = {
-    "record": records.c.key,
-    "document": documents.c.id,
-    "task": tasks.c.id,
-}
 
 
 class Scope(NamedTuple):
@@ -37,11 +28,6 @@ class Scope(NamedTuple):
         return list(json.loads(self.subject)) if self.kind == "person" else []
 
 
-async def standing(unit: Unit, account: str) -> Sequence[Row]:
-    query = sa.select(holds).filter_by(account=account).where(STANDING)
-    return await unit.rows(query.order_by(holds.c.id))
-
-
 async def _named_by(
     begin: Begin, account: str, scope: Scope, within: Collection[str] | None
 ) -> Collection[str]:
@@ -58,9 +44,9 @@ async def _named_by(
 
 
 async def by_hold(unit: Unit, account: str, items: Collection[str]) -> dict[str, set[str]]:
-    """For each hold that stands, oldest first, those of these items that it keeps."""
-    placed = await standing(unit, account)
-    leads = await lineage.sources(unit, account, items) if placed else {}
+    """For each hold in force, oldest first, those of these items that it keeps."""
+    placed = await in_force(unit, account)
+    leads = await lineage.ancestors(unit, account, items) if placed else {}
     kept = {}
     for hold in placed:
         named = await _named_by(lambda: nullcontext(unit), account, Scope.of(hold), leads)
@@ -68,7 +54,7 @@ async def by_hold(unit: Unit, account: str, items: Collection[str]) -> dict[str,
         new = {item for item in named if item in leads}
         while new := new - held:
             held |= new
-            new = {item for source in new for item in leads[source]}
+            new = {item for parent in new for item in leads[parent]}
         # What is kept on a record still needs that record's key and readers.
         held |= {key for key in lineage.only("record", leads) if not held.isdisjoint(leads[key])}
         kept[hold.id] = held.intersection(items)
@@ -79,18 +65,6 @@ async def covering(unit: Unit, account: str, items: Collection[str]) -> dict[str
     """Those of these items that must be kept, each with the id of the oldest hold on it."""
     kept = await by_hold(unit, account, items)
     return {item: hold for hold in reversed(kept) for item in kept[hold]}
-
-
-def _all_of(account: str, id_: sa.Column[str]) -> sa.Select[str]:
-    return sa.select(id_).where(id_.table.c.account == account, id_.table.c.erased_at.is_(None))
-
-
-async def count_everything(unit: Unit, account: str) -> dict[lineage.Kind, int]:
-    counts = {}
-    for kind, id_ in _EVERYTHING.items():
-        query = sa.select(sa.func.count()).select_from(_all_of(account, id_).subquery())
-        counts[kind] = (await unit.execute(query)).scalar_one()
-    return counts
 
 
 async def coverage(begin: Begin, account: str, scopes: Sequence[Scope]) -> list[set[str]]:

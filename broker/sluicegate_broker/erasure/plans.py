@@ -3,24 +3,19 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-import sqlalchemy as sa
-
-from ..core.access import LIBRARY
 from ..store.erasure import lineage
-from ..store.erasure.lineage import IDS, OWNER, among, only
-from ..store.tables import actions, documents, tasks
+from ..store.erasure.items import (
+    actions_of,
+    any_has_an_external_id,
+    articles,
+    running_tasks,
+    sent_actions_of,
+    tasks_with_their_records,
+)
+from ..store.erasure.lineage import only
 from ..store.unit import Row, Unit
 from . import holds
 
-a, d, t = actions.c, documents.c, tasks.c
-_ACTIONS = sa.select(a.id, a.task_id, a.state).where(a.account == OWNER, a.task_id.in_(IDS))
-_RUNNING = sa.select(t.id).where(t.account == OWNER, t.id.in_(IDS), t.state == "running")
-_SENT = _ACTIONS.where(
-    sa.or_(a.state.in_(("executing", "done", "unknown")), a.doubted_at.is_not(None))
-)
-_SYNCED = sa.select(d.id).where(d.account == OWNER, d.id.in_(IDS), d.external_id.is_not(None))
-_ARTICLES = sa.select(d.id).where(d.account == OWNER, d.id.in_(IDS), d.home == LIBRARY)
-_FILED_ON = sa.select(t.id, t.record).where(t.account == OWNER, t.id.in_(IDS))
 PENDING = ("in_review", "authorized")
 
 
@@ -56,12 +51,12 @@ async def exactly(unit: Unit, account: str, items: Collection[str]) -> Plan:
     goes = live - held.keys()
     stops = set(only("task", goes))
     if kept := only("task", held):
-        leads = await lineage.sources(unit, account, kept)
+        leads = await lineage.ancestors(unit, account, kept)
         stops |= {task for id_ in only("document", goes) for task in leads.get(id_, ())} & {*kept}
-    running = [row.id for row in await among(unit, account, _RUNNING, stops)]
-    stopped = await among(unit, account, _ACTIONS, stops)
-    sent = sorted(row.id for row in await among(unit, account, _SENT, only("task", items)))
-    synced = bool(await among(unit, account, _SYNCED, only("document", goes)))
+    running = await running_tasks(unit, account, stops)
+    stopped = await actions_of(unit, account, stops)
+    sent = await sent_actions_of(unit, account, only("task", items))
+    synced = await any_has_an_external_id(unit, account, only("document", goes))
     again = set(only("document", items)) - live
     return Plan(account, goes, held, stops, running, stopped, sent, synced, again)
 
@@ -76,8 +71,10 @@ async def with_all_made_from(unit: Unit, account: str, items: Collection[str]) -
 async def shared(unit: Unit, plan: Plan, chosen: Collection[str]) -> list[Row]:
     """The tasks, with their records, that go only because they were shown a library article."""
     account = plan.account
-    articles = {row.id for row in await among(unit, account, _ARTICLES, only("document", chosen))}
-    if not articles:
+    in_library = await articles(unit, account, only("document", chosen))
+    if not in_library:
         return []
-    own = await with_all_made_from(unit, account, set(chosen) - articles)
-    return await among(unit, account, _FILED_ON, only("task", set(plan.goes) - set(own.goes)))
+    own = await with_all_made_from(unit, account, set(chosen) - in_library)
+    return await tasks_with_their_records(
+        unit, account, only("task", set(plan.goes) - set(own.goes))
+    )

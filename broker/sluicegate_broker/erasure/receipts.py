@@ -47,7 +47,7 @@ class Receipt(Value):
 
 _SENT = "Mail and requests that were sent, or may have been, stay with whoever received them."
 _SINKS = " Those that went to the outbox folder stay there until you delete the files."
-_SOURCE = "An article stays in the folder or system that it came from. A sync publishes it again."
+_SYNCED = "An article stays in the folder or system that it came from. A sync publishes it again."
 _MESSAGES = (
     "The topics that this account's sources read are your own, and keep their messages. One that "
     "has been taken is not taken again. One that was refused, or is still unread, can be."
@@ -91,7 +91,7 @@ def remains(broker: Broker, unit: Unit, plan: Plan) -> list[Remnant]:
     fed = any(each.account == plan.account for each in broker.config.sources.values())
     return [
         *([sent] if plan.sent else []),
-        *([Remnant(what="source", detail=_SOURCE)] if plan.synced else []),
+        *([Remnant(what="source", detail=_SYNCED)] if plan.synced else []),
         *([Remnant(what="source_topics", detail=_MESSAGES)] if fed else []),
         *([topics, Remnant(what="database_files", detail=_DEAD_ROWS)] if unit.postgres else []),
         _stated("backups", "Earlier backups hold copies.", stated.backups_days, now),

@@ -5,15 +5,13 @@ import unicodedata
 from collections.abc import Collection
 from typing import Annotated, Literal
 
-import sqlalchemy as sa
 from pydantic import AfterValidator, Field
 
 from sluicegate_contracts._fields import Line
 
 from ..broker import Broker
 from ..core.base import Value, not_found, quoted
-from ..store.erasure import lineage
-from ..store.tables import documents, records
+from ..store.erasure import items, lineage
 from ..store.unit import Unit
 from . import pasted
 from .finding import Begin, find
@@ -55,7 +53,6 @@ def _a_record_key(key: str) -> str:
 
 Term = Annotated[str, Field(max_length=5_120), AfterValidator(_searchable)]
 Terms = Annotated[tuple[Term, ...], Field(min_length=1, max_length=16), AfterValidator(_few_enough)]
-d, r = documents.c, records.c
 
 
 class Subject(Value):
@@ -87,12 +84,9 @@ def notes(reading: pasted.Reading, found: Collection[str]) -> list[str]:
 
 
 async def of_document(unit: Unit, account: str, id_: str) -> dict[str, Why]:
-    own = d.account == account
-    rows = await unit.rows(sa.select(d.sha256).where(own, d.id == id_))
-    if not rows:
+    if (copies := await lineage.copies(unit, account, id_)) is None:
         raise not_found("document")
-    copies = sa.select(d.id).where(own, d.sha256 == rows[0].sha256, d.erased_at.is_(None))
-    found: dict[str, Why] = {row.id: "copy" for row in await unit.rows(copies)}
+    found: dict[str, Why] = dict.fromkeys(copies, "copy")
     for version, older in (await lineage.versions(unit, account, id_)).items():
         found[version] = "older_version" if older else "newer_version"
     found[id_] = "named"
@@ -101,7 +95,7 @@ async def of_document(unit: Unit, account: str, id_: str) -> dict[str, Why]:
 
 async def of_record(broker: Broker, unit: Unit, account: str, key: str) -> dict[str, Why]:
     keys = [key, record_tombstone(broker, account, key)]
-    if not await unit.rows(sa.select(r.key).where(r.account == account, r.key.in_(keys))):
+    if not await items.stored_records(unit, account, keys):
         raise not_found("record")
     return {key: "named"}
 

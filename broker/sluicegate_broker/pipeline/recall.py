@@ -2,46 +2,56 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
-
-import sqlalchemy as sa
 
 from sluicegate_infra import telemetry
 
 from ..broker import Broker
-from ..core.access import LIBRARY, LOOKED_UP
 from ..core.approval import RECALLED, Action
-from ..store import tables
+from ..core.base import not_found
+from ..store import lookup_results, recalls
 from ..store.database import Store
-from ..store.reach import TASK_STAGES, Reach
-from ..store.reads import ACTIONS
-from ..store.tables import documents, exposures, steps, tasks
+from ..store.reach import TASK_STAGES, Reach, copies_of, document, led_to_by, with_hashes
+from ..store.tables import documents, tasks
 from ..store.unit import Row, Unit
 from . import actions, repeats
 
-a, d, e, s, t = tables.actions.c, documents.c, exposures.c, steps.c, tasks.c
 _AWAITED = "A document that it was waiting for has been recalled."
-# Spelled as its index is.
-_PENDING = sa.text("actions.state IN ('in_review', 'authorized')")
-_TASKS_A_TURN = 5_000
-_RECALLED_AMONG = (
-    sa.select(d.id)
-    .where(d.account == sa.bindparam("owner"), d.id.in_(sa.bindparam("ids", expanding=True)))
-    .where(d.recalled_at.is_not(None))
-    .order_by(d.number)
-    .limit(1)
-)
+_TASKS_AT_A_TIME = 5_000
 # Why a recall takes a document that has other bytes than the one that it names.
 Taken = Literal["repeat", "made"]
 
 
-async def _quarantine(unit: Unit, reach: Reach, actor: str) -> None:
-    # No search finds a retired document. That the two times are equal tells `lift` whose it is.
-    taking = documents.update().values(
-        recalled_at=sa.func.coalesce(d.recalled_at, unit.now),
-        retired_at=sa.func.coalesce(d.retired_at, unit.now),
+async def _spread(
+    broker: Broker, unit: Unit, account: str, copies: Collection[str], hashes: Collection[str]
+) -> tuple[set[str], Sequence[Row]]:
+    """Gives the ids of their repeats, and every document that they lead to, with themselves."""
+    # An erased document has only a keyed digest, which does not lead back to the hash.
+    erased = await with_hashes(unit, account, [broker.pseudonym(account, each) for each in hashes])
+    repeated = await repeats.of(unit, account, await lookup_results.with_ids(unit, copies))
+    return repeated, await led_to_by(unit, {*copies, *erased, *repeated})
+
+
+async def reach_of(broker: Broker, unit: Unit, account: str, id_: str) -> Reach:
+    """All that a recall of this document would take."""
+    if (named := await document(unit, account, id_)) is None:
+        raise not_found("document")
+    copies = await copies_of(unit, named)
+    ids = {row.id for row in copies}
+    repeated, reached = await _spread(broker, unit, account, ids, [named.sha256])
+    others = [row for row in reached if row.id not in ids]
+    return Reach(
+        named,
+        copies,
+        repeats=[row for row in others if row.id in repeated],
+        made=[row for row in others if row.id not in repeated and not row.erased_at],
+        shown_ids=[row.id for row in reached if row.shown_to] or [id_],
+        postgres=unit.postgres,
     )
+
+
+async def _quarantine(unit: Unit, reach: Reach, actor: str) -> None:
     # One that another recall has taken is now taken for the stronger of the two reasons.
     groups: tuple[tuple[Taken | None, Sequence[Row], tuple[Taken, ...]], ...] = (
         (None, reach.copies, ("repeat", "made")),
@@ -51,7 +61,7 @@ async def _quarantine(unit: Unit, reach: Reach, actor: str) -> None:
     for why, rows, weaker in groups:
         changed = [row for row in rows if row.recalled_at is None or row.recalled_as in weaker]
         if changed:
-            await unit.execute(taking.where(reach.picks(changed)).values(recalled_as=why))
+            await recalls.take_documents(unit, [row.id for row in changed], why)
         for row in changed:
             _record(unit, reach.account, row.id, actor, reach.document.id, why)
 
@@ -71,8 +81,8 @@ async def take_if_exposed(unit: Unit, action: Action, id_: str) -> None:
     """For a document that an action is filing. Its outcome can come long after a recall."""
     if shown := [each.id for each in action.exposure.documents]:
         account = action.grant.session.account
-        if found := await unit.rows(_RECALLED_AMONG, {"owner": account, "ids": shown}):
-            _take_new(unit, account, id_, found[0].id, "made")
+        if recalled := await recalls.first_recalled(unit, account, shown):
+            _take_new(unit, account, id_, recalled, "made")
 
 
 async def take_if_repeated(
@@ -80,33 +90,14 @@ async def take_if_repeated(
 ) -> None:
     """The same for a lookup's result, which may also bring back what has been recalled."""
     sha256 = hashlib.sha256(content).hexdigest()
-    # An erased document keeps only the keyed digest, and its recall still stands.
+    # An erased document keeps only the keyed digest, and is still recalled.
     hashes = [sha256, broker.pseudonym(row.account, sha256)]
-    alike = sa.select(d.id).where(d.account == row.account, d.sha256.in_(hashes), repeats.NAMED)
-    if named := (await unit.execute(alike.order_by(d.number).limit(1))).scalar():
+    if named := await recalls.first_named(unit, row.account, hashes):
         _take_new(unit, row.account, id_, named, None)
     elif named := await repeats.barred_by(broker, unit, row):
         _take_new(unit, row.account, id_, named, "repeat")
     else:
         await take_if_exposed(unit, action, id_)
-
-
-async def _mark_those_that_could_go_on(unit: Unit, reach: Reach) -> None:
-    """A marked task is never retried, and its actions are never approved, edited or leased."""
-    own = sa.select(a.task_id).where(a.account == reach.account)
-    # Each has a deadline, and those are indexed.
-    executing = own.where(a.state == "executing", a.due_at.is_not(None))
-    with_open_action = sa.union(own.where(_PENDING), executing)
-    fetched = sa.select(sa.func.substr(d.home, len(LOOKED_UP) + 1)).where(
-        reach.picks(reach.in_use), d.home.startswith(LOOKED_UP)
-    )
-    for which in (
-        sa.and_(reach.was_shown_to(t.id), t.state.in_(("running", "failed"))),
-        sa.and_(reach.was_shown_to(t.id), t.id.in_(with_open_action)),
-        t.id.in_(fetched),
-    ):
-        unmarked = tasks.update().where(t.account == reach.account, t.recalled_at.is_(None))
-        await unit.execute(unmarked.where(which).values(recalled_at=unit.now))
 
 
 async def _stop_tasks(unit: Unit, reach: Reach) -> int:
@@ -123,17 +114,13 @@ async def _stop_tasks(unit: Unit, reach: Reach) -> int:
         unit.spans.append(span)
     await unit.flush()
     # A worker's answer to a step that is gone is only counted.
-    stopped = sa.exists().where(t.id == s.subject, t.state == "failed")
-    own = sa.and_(s.account == reach.account, s.stage.in_(TASK_STAGES))
-    await unit.execute(steps.delete().where(own, stopped))
+    await recalls.drop_steps_of_failed_tasks(unit, reach.account)
     unit.stages.update(TASK_STAGES)
     return len(running)
 
 
 async def _freeze_actions(unit: Unit, reach: Reach) -> int:
-    pending = await unit.rows(
-        ACTIONS.where(a.account == reach.account, _PENDING, t.recalled_at.is_not(None))
-    )
+    pending = await recalls.pending_actions_of_marked_tasks(unit, reach.account)
     for row in pending:
         actions.void(unit, row, RECALLED)
     return sum(row.doubted_at is None for row in pending)
@@ -142,49 +129,28 @@ async def _freeze_actions(unit: Unit, reach: Reach) -> int:
 async def recall(unit: Unit, reach: Reach, actor: str) -> tuple[int, int]:
     """Gives how many tasks it stopped, and how many actions it froze. The unit must be alone."""
     await _quarantine(unit, reach, actor)
-    await _mark_those_that_could_go_on(unit, reach)
+    # A marked task is never retried, and its actions are never approved, edited or leased.
+    await recalls.mark_tasks_that_could_go_on(unit, reach)
     return await _stop_tasks(unit, reach), await _freeze_actions(unit, reach)
 
 
 async def mark_the_rest(store: Store, reach: Reach) -> None:
-    """These tasks can cause nothing more. They may be very many, so the flow does not wait."""
+    """These tasks can cause nothing more. They may be very many, so the pipeline does not wait."""
     after: str | None = ""
     while after is not None:
         async with store.in_flow() as unit:
             await unit.lock(f"recall:{reach.account}")
-            later = sa.select(e.task_id).where(reach.shown, e.task_id > after)
-            edge = later.order_by(e.task_id).offset(_TASKS_A_TURN).limit(1)
-            after = (await unit.execute(edge)).scalar()
-            turn = later if after is None else later.where(e.task_id <= after)
-            await unit.execute(
-                tasks.update()
-                .where(t.id.in_(turn), t.recalled_at.is_(None))
-                .values(recalled_at=unit.now)
-            )
+            after = await recalls.mark_next_tasks(unit, reach, after, _TASKS_AT_A_TIME)
 
 
 async def lift(broker: Broker, unit: Unit, reach: Reach, actor: str) -> None:
     """Only the documents come back. Stopped tasks and frozen actions stay as they are."""
-    still_reached = await reach.of_other_recalls(broker, unit)
+    others = await recalls.named_by_others(unit, reach)
+    ids, hashes = {row.id for row in others}, {row.sha256 for row in others}
+    _, reached = await _spread(broker, unit, reach.account, ids, hashes)
+    still_reached = {row.id for row in reached}
     followers = (row for row in (*reach.repeats, *reach.made) if row.id not in still_reached)
     back = [row for row in (*reach.copies, *followers) if row.recalled_at is not None]
-    other = documents.alias("other").c
-    has_other_version = sa.exists().where(
-        other.account == d.account,
-        other.home == LIBRARY,
-        other.external_id == d.external_id,
-        other.state != "failed",
-        sa.or_(other.number > d.number, other.retired_at.is_(None)),
-    )
-    recalled = documents.update().where(reach.picks(back))
-    # A retired document loses its vectors.
-    being_embedded = sa.exists().where(s.stage == "embed", s.subject == d.id)
-    lacks_vectors = sa.and_(d.vectors.is_(None), d.state == "ready", ~being_embedded)
-    await unit.execute(
-        recalled.where(d.retired_at == d.recalled_at, d.erased_at.is_(None))
-        .where(sa.or_(d.external_id.is_(None), ~has_other_version))
-        .values(retired_at=None, vectors=sa.case((lacks_vectors, "missing"), else_=d.vectors))
-    )
-    await unit.execute(recalled.values(recalled_at=None, recalled_as=None))
+    await recalls.give_documents_back(unit, [row.id for row in back])
     for row in back:
         unit.record(reach.account, "document.recall_lifted", row.id, actor, named=reach.document.id)

@@ -7,24 +7,11 @@ an answer from one that has been mended, so a person must.
 import json
 from collections.abc import Sequence
 
-import sqlalchemy as sa
-
 from ..broker import Broker
-from ..core.access import LOOKED_UP
-from ..store.tables import actions, documents
+from ..store import lookup_results
 from ..store.unit import Row, Unit
 
-a, d = actions.c, documents.c
 _AT_A_TIME = 100
-_EVER = (
-    sa.select(*d["id", "number", "created_at", "recalled_at", "recalled_as", "erased_id"])
-    .add_columns(a.tool, a.decision)
-    .join_from(documents, actions, a.result_id == d.id)
-    .where(d.home.startswith(LOOKED_UP))
-)
-RESULTS = _EVER.where(d.erased_at.is_(None))
-# A recalled document that was named, or has the bytes of one that was. Spelled as its index is.
-NAMED = sa.text("documents.recalled_at IS NOT NULL AND documents.recalled_as IS NULL")
 
 
 def _lookup(row: Row) -> tuple[str, str]:
@@ -49,29 +36,26 @@ async def of(unit: Unit, account: str, results: Sequence[Row]) -> set[str]:
         until[lookup] = max(at, until.get(lookup, 0))
     if not until:
         return set()
-    others = RESULTS.where(d.account == account, a.tool.in_({tool for tool, _ in until}))
     return {
         row.id
-        for row in await unit.rows(others)
+        for row in await lookup_results.of_tools(unit, account, {tool for tool, _ in until})
         if (at := until.get(_lookup(row))) and (row.created_at <= at or not _is_cleared(row))
     } - {row.id for row in results}
 
 
 async def barred_by(broker: Broker, unit: Unit, action: Row) -> str | None:
     """The recalled result of this lookup, unless a later one has been let through."""
-    own = _EVER.where(d.account == action.account, a.tool == action.tool)
     wanted = digest(broker, action.account, action)
 
     def is_same(result: Row) -> bool:
         return (result.erased_id or digest(broker, action.account, result)) == wanted
 
-    named = [*filter(is_same, await unit.rows(own.where(NAMED)))]
+    named = [*filter(is_same, await lookup_results.named_by_a_recall(unit, action))]
     if not named:
         return None
     last = max(named, key=lambda row: row.recalled_at)
-    later = own.where(d.created_at > last.recalled_at).order_by(d.number).limit(_AT_A_TIME)
     after = last.number
-    while rows := await unit.rows(later.where(d.number > after)):
+    while rows := await lookup_results.since(unit, action, last.recalled_at, after, _AT_A_TIME):
         if any(_is_cleared(row) and is_same(row) for row in rows):
             return None
         after = rows[-1].number

@@ -70,6 +70,7 @@ class Store:
 
     def __init__(self, engine: SQLite | Postgres, has_vectors: bool) -> None:
         self._engine = engine
+        self.postgres = isinstance(engine, Postgres)
         self.has_vectors = has_vectors
         self.signals = Signals()
         self.open_tasks = OpenTasks()

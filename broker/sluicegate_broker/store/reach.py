@@ -7,10 +7,7 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
-from ..broker import Broker
 from ..core.access import LOOKED_UP
-from ..core.base import not_found
-from ..pipeline import repeats
 from .tables import actions, documents, exposures, steps, tasks
 from .unit import Row, Unit
 
@@ -36,18 +33,34 @@ def _listed(postgres: bool, ids: Collection[str]) -> sa.Select[str]:
     return sa.select(sa.func.json_each(json.dumps(list(ids))).table_valued("value").c.value)
 
 
-async def _spread(
-    broker: Broker, unit: Unit, account: str, copies: Collection[str], hashes: Collection[str]
-) -> tuple[set[str], Sequence[Row]]:
-    """Gives the ids of their repeats, and every document that they lead to, with themselves."""
-    # An erased document has only a keyed digest, which does not lead back to the hash.
-    digests = _listed(unit.postgres, [broker.pseudonym(account, each) for each in hashes])
-    was_copy = sa.select(d.id).where(d.account == account, d.sha256.in_(digests))
-    erased = {row.id for row in await unit.rows(was_copy)}
-    results = await unit.rows(repeats.RESULTS.where(d.id.in_(_listed(unit.postgres, copies))))
-    repeated = await repeats.of(unit, account, results)
-    first = _listed(unit.postgres, {*copies, *erased, *repeated})
-    reached = sa.select(d.id).where(d.id.in_(first)).cte("reached", recursive=True)
+def has_id_in(unit: Unit, ids: Collection[str]) -> sa.ColumnElement[bool]:
+    """A condition on `documents`."""
+    return d.id.in_(_listed(unit.postgres, ids))
+
+
+async def document(unit: Unit, account: str, id_: str) -> Row | None:
+    """With its `sha256`."""
+    found = await unit.rows(DOCUMENTS.add_columns(d.sha256).filter_by(account=account, id=id_))
+    return found[0] if found else None
+
+
+async def copies_of(unit: Unit, original: Row) -> Sequence[Row]:
+    """Those with its bytes, and itself. An erased document is like no other."""
+    alike = sa.and_(d.sha256 == original.sha256, d.erased_at.is_(None))
+    is_copy = d.id == original.id if original.erased_at else alike
+    query = DOCUMENTS.where(d.account == original.account, is_copy)
+    return await unit.rows(query.order_by(d.id.desc()))
+
+
+async def with_hashes(unit: Unit, account: str, hashes: Collection[str]) -> set[str]:
+    listed = _listed(unit.postgres, hashes)
+    query = sa.select(d.id).where(d.account == account, d.sha256.in_(listed))
+    return {row.id for row in await unit.rows(query)}
+
+
+async def led_to_by(unit: Unit, ids: Collection[str]) -> Sequence[Row]:
+    """These documents, what the tasks that were shown them filed, and so on."""
+    reached = sa.select(d.id).where(has_id_in(unit, ids)).cte("reached", recursive=True)
     reached = reached.union(
         sa.select(a.result_id)
         .join_from(reached, exposures, e.document_id == reached.c.id)
@@ -59,7 +72,7 @@ async def _spread(
     rows = sa.select(
         d.id, d.recalled_at, d.recalled_as, d.erased_at, shown_to.label("shown_to")
     ).where(d.id.in_(sa.select(reached.c.id)))
-    return repeated, await unit.rows(rows.order_by(d.id.desc()))
+    return await unit.rows(rows.order_by(d.id.desc()))
 
 
 @dataclass(frozen=True)
@@ -76,34 +89,6 @@ class Reach:
     # The ids of those that some task was shown, also if they have been erased since.
     shown_ids: Sequence[str]
     postgres: bool
-
-    @classmethod
-    async def of(cls, broker: Broker, unit: Unit, account: str, id_: str) -> "Reach":
-        found = await unit.rows(DOCUMENTS.add_columns(d.sha256).filter_by(account=account, id=id_))
-        if not found:
-            raise not_found("document")
-        alike = sa.and_(d.sha256 == found[0].sha256, d.erased_at.is_(None))
-        is_copy = sa.and_(d.account == account, d.id == id_ if found[0].erased_at else alike)
-        copies = await unit.rows(DOCUMENTS.where(is_copy).order_by(d.id.desc()))
-        ids = {row.id for row in copies}
-        repeated, reached = await _spread(broker, unit, account, ids, [found[0].sha256])
-        others = [row for row in reached if row.id not in ids]
-        return cls(
-            found[0],
-            copies,
-            repeats=[row for row in others if row.id in repeated],
-            made=[row for row in others if row.id not in repeated and not row.erased_at],
-            shown_ids=[row.id for row in reached if row.shown_to] or [id_],
-            postgres=unit.postgres,
-        )
-
-    async def of_other_recalls(self, broker: Broker, unit: Unit) -> set[str]:
-        """The ids of all that the account's other standing recalls reach."""
-        named = sa.select(d.id, d.sha256).where(d.account == self.account, repeats.NAMED)
-        others = await unit.rows(named.where(~self.picks(self.copies)))
-        ids, hashes = {row.id for row in others}, {row.sha256 for row in others}
-        _, reached = await _spread(broker, unit, self.account, ids, hashes)
-        return {row.id for row in reached}
 
     @cached_property
     def taken(self) -> Sequence[Row]:

@@ -65,6 +65,11 @@ async def among(
     return rows
 
 
+def own(column: sa.Column[str]) -> sa.ColumnElement[bool]:
+    """For `among`: the account's rows whose column holds one of the ids."""
+    return sa.and_(column.table.c.account == OWNER, column.in_(IDS))
+
+
 async def unerased(unit: Unit, account: str, items: Collection[str]) -> set[str]:
     return {
         row[0]
@@ -97,15 +102,15 @@ async def authors(unit: Unit, account: str, items: Iterable[str]) -> dict[str, s
     return {row.result_id: row.task_id for row in rows}
 
 
-async def sources(unit: Unit, account: str, items: Iterable[str]) -> Mapping[str, set[str]]:
+async def ancestors(unit: Unit, account: str, items: Iterable[str]) -> Mapping[str, set[str]]:
     """These items and all that leads to them, each with the next steps on the way."""
     leads: dict[str, set[str]] = defaultdict(set, {item: set() for item in items})
     new = set(leads)
     while new:
         known = set(leads)
         for kind, query in _UPWARDS:
-            for source, item in await among(unit, account, query, only(kind, new)):
-                leads[source].add(item)
+            for parent, item in await among(unit, account, query, only(kind, new)):
+                leads[parent].add(item)
         new = leads.keys() - known
     return leads
 
@@ -123,3 +128,20 @@ async def versions(unit: Unit, account: str, id_: str) -> dict[str, bool]:
     )
     query = query.where(d.account == account, d.home == it.home, d.id != id_, same)
     return {row[0]: row[1] for row in await unit.rows(query)}
+
+
+async def copies(unit: Unit, account: str, id_: str) -> list[str] | None:
+    """The unerased documents with this one's bytes. None if there is no such document."""
+    rows = await unit.rows(sa.select(d.sha256).where(d.account == account, d.id == id_))
+    if not rows:
+        return None
+    alike = sa.select(d.id).where(d.account == account, d.sha256 == rows[0].sha256)
+    return [row.id for row in await unit.rows(alike.where(d.erased_at.is_(None)))]
+
+
+async def lookup_results(unit: Unit, account: str, items: Iterable[str]) -> list[str]:
+    """The documents that these tasks' lookups have filed."""
+    rows = await among(
+        unit, account, _GAVE.where(a.task_id.in_(IDS), a.lookup), only("task", items)
+    )
+    return [row.result_id for row in rows]
