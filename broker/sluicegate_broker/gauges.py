@@ -3,35 +3,17 @@
 import time
 from typing import Any, get_args
 
-import sqlalchemy as sa
-
 from sluicegate_infra import metrics
 
 from .background import repeat
 from .broker import Broker
 from .ledger.soundness import is_time
-from .store import damage
+from .store import backlog, damage
 from .store.database import Store
-from .store.tables import actions, ledger, steps
 from .store.unit import Stage, Unit
 
 _EVERY_SECONDS = 15
 _STAGES: tuple[Stage, ...] = get_args(Stage)
-
-_STEPS = sa.select(
-    steps.c.stage,
-    sa.func.count().label("open"),
-    sa.func.count(steps.c.sent_at).label("sent"),
-    sa.func.min(steps.c.created_at).label("oldest"),
-).group_by(steps.c.stage)
-# Literals, so that the partial indexes serve them and settled actions are never read.
-_OPEN = {
-    state: sa.select(sa.func.count(), sa.func.min(actions.c.created_at)).where(
-        actions.c.state == sa.literal_column(f"'{state}'")
-    )
-    for state in ("in_review", "unknown")
-}
-_UNSEALED = sa.select(sa.func.count(), sa.func.min(ledger.c.at)).where(ledger.c.sequence.is_(None))
 
 Readings = dict[metrics.Gauge, list[tuple[float, metrics.Labels]]]
 _GAUGES = [metric for metric in metrics.ALL if isinstance(metric, metrics.Gauge)]
@@ -44,17 +26,16 @@ def _age(oldest: Any) -> float:
 async def _measure(store: Store, unit: Unit) -> Readings:
     """An empty queue reads zero. Left out, it would keep its last value in a collector."""
     found: Readings = {gauge: [] for gauge in _GAUGES}
-    by_stage = {stage: rest for stage, *rest in await unit.rows(_STEPS)}
+    by_stage = await backlog.steps_by_stage(unit)
     for stage in _STAGES:
         open_, sent, oldest = by_stage.get(stage, (0, 0, None))
         found[metrics.BACKLOG].append((open_ - sent, {"stage": stage, "phase": "waiting"}))
         found[metrics.BACKLOG].append((sent, {"stage": stage, "phase": "working"}))
         found[metrics.BACKLOG_AGE].append((_age(oldest), {"stage": stage}))
-    for state, query in _OPEN.items():
-        ((count, oldest),) = await unit.rows(query)
+    for state, (count, oldest) in (await backlog.actions_by_state(unit)).items():
         found[metrics.OPEN].append((count, {"state": state}))
         found[metrics.OPEN_AGE].append((_age(oldest), {"state": state}))
-    ((count, oldest),) = await unit.rows(_UNSEALED)
+    count, oldest = await backlog.unsealed_rows(unit)
     found[metrics.UNSEALED].append((count, {}))
     found[metrics.UNSEALED_AGE].append((_age(oldest), {}))
     found[metrics.DAMAGED].append((len(await damage.standing(unit)), {}))
@@ -70,7 +51,7 @@ def _show(found: Readings) -> None:
 async def keep_measuring(broker: Broker) -> None:
     """Ends at once if no metrics are exported."""
 
-    async def turn() -> bool:
+    async def measure() -> bool:
         found: Readings = {}
         try:
             async with broker.store.transaction() as unit:
@@ -82,6 +63,6 @@ async def keep_measuring(broker: Broker) -> None:
 
     if metrics.exported():
         try:
-            await repeat(broker, "backlog", turn, _EVERY_SECONDS)
+            await repeat(broker, "backlog", measure, _EVERY_SECONDS)
         finally:
             _show({})

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from sluicegate_broker.ledger import chain, reading, sealing
 from sluicegate_broker.ledger.verifying import Broken, verify
-from sluicegate_broker.store import tables
+from sluicegate_broker.store import ledger, tables
 from sluicegate_broker.store.database import open_store
 from sluicegate_contracts import Checkpoint
 from sluicegate_infra.bus import Bus
@@ -108,14 +108,14 @@ async def test_a_row_that_commits_late_with_a_lower_id_is_sealed(replicas):
 
 async def test_writers_commit_while_a_sealer_holds_all_its_locks(replicas, monkeypatch):
     one, other = replicas
-    mark, marked, go_on = sealing._mark, asyncio.Event(), asyncio.Event()
+    mark, marked, go_on = ledger.seal, asyncio.Event(), asyncio.Event()
 
     async def stall(unit, marks):
         await mark(unit, marks)
         marked.set()
         await go_on.wait()
 
-    monkeypatch.setattr(sealing, "_mark", stall)
+    monkeypatch.setattr(ledger, "seal", stall)
     await write(one, "acme", 3)
     async with asyncio.timeout(30), asyncio.TaskGroup() as group:
         group.create_task(seal_all(one))

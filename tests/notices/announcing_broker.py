@@ -4,7 +4,7 @@ import json
 
 import sqlalchemy as sa
 
-from sluicegate_broker.notices.announcing import take_turn
+from sluicegate_broker.notices.announcing import announce
 from sluicegate_broker.store.tables import actions, ledger, notices, steps
 from sluicegate_contracts import Lease, Order, Outcome
 from tests.support.lone_broker import REPLY, LoneBroker
@@ -43,7 +43,7 @@ class AnnouncingBroker(LoneBroker):
 
     async def catch_up(self):
         """Take the loop's turns, beside the loop itself, until nothing is due."""
-        while await take_turn(self.broker):
+        while await announce(self.broker):
             pass
 
     async def waiting(self):

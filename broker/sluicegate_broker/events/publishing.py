@@ -1,9 +1,7 @@
-"""Sends the events of what the sealer has queued. The flow's transactions do nothing for this."""
+"""Sends the events of what the sealer has queued. The pipeline does nothing for this."""
 
 from collections.abc import Sequence
 from functools import partial
-
-import sqlalchemy as sa
 
 from sluicegate_contracts._wire import Frame
 from sluicegate_infra.bus import Bus
@@ -12,9 +10,9 @@ from ..background import repeat
 from ..broker import Broker
 from ..ledger import soundness
 from ..ledger.sealing import EVENTS_QUEUED
+from ..store import ledger
 from ..store.damage import BAD_DATA, Damage, report
 from ..store.database import Store
-from ..store.tables import event_ranges, ledger
 from ..store.unit import Row, Unit
 from .making import BEGINNINGS, TOLD, frame_of
 
@@ -22,20 +20,6 @@ from .making import BEGINNINGS, TOLD, frame_of
 _TICK_SECONDS = 10
 _ROWS = 1_000
 _LINK_CHARS = 64
-_QUEUED = sa.select(event_ranges).order_by(event_ranges.c.id).limit(100)
-_SENT = event_ranges.delete().where(event_ranges.c.id.in_(sa.bindparam("ids", expanding=True)))
-_OWN = ledger.c.account == sa.bindparam("account")
-_IN_RANGE = (
-    sa.select(ledger)
-    .where(_OWN, ledger.c.sequence.between(sa.bindparam("first"), sa.bindparam("last")))
-    .where(ledger.c.event.in_(TOLD))
-    .order_by(ledger.c.sequence)
-)
-_BEGINNINGS = sa.select(ledger.c.subject, ledger.c.detail).where(
-    _OWN,
-    ledger.c.subject.in_(sa.bindparam("ids", expanding=True)),
-    ledger.c.event.in_(BEGINNINGS),
-)
 
 
 def _frames(rows: Sequence[Row], firsts: Sequence[Row]) -> tuple[list[Frame], list[Row]]:
@@ -53,12 +37,11 @@ def _frames(rows: Sequence[Row], firsts: Sequence[Row]) -> tuple[list[Frame], li
 
 
 async def _frames_in(unit: Unit, range_: Row) -> list[Frame]:
-    own = {"account": range_.account}
-    rows = await unit.rows(_IN_RANGE, own | {"first": range_.first, "last": range_.last})
+    rows = await ledger.in_range(unit, range_, TOLD)
     tasks = ((soundness.detail_of(row) or {}).get("task") for row in rows)
     named = (*(row.subject for row in rows), *tasks)
     ids = {id_ for id_ in named if isinstance(id_, str) and id_.isprintable()}
-    firsts = await unit.rows(_BEGINNINGS, own | {"ids": list(ids)}) if ids else ()
+    firsts = await ledger.details(unit, range_.account, ids, BEGINNINGS) if ids else ()
     frames, damaged = _frames(rows, firsts)
     for row in damaged:
         await report(unit, Damage(row.account, f"ledger id={row.id}", "no_event"))
@@ -70,7 +53,7 @@ async def publish(store: Store, bus: Bus) -> bool:
     frames: list[Frame] = []
     ids = []
     async with store.transaction() as unit:
-        queued = await unit.rows(_QUEUED)
+        queued = await ledger.queued_ranges(unit)
         for range_ in queued:
             if len(frames) < _ROWS:
                 frames += await _frames_in(unit, range_)
@@ -80,7 +63,7 @@ async def publish(store: Store, bus: Bus) -> bool:
     if ids:
         async with store.transaction() as unit:
             await unit.lock("events")
-            await unit.execute(_SENT, {"ids": ids})
+            await ledger.drop_ranges(unit, ids)
     return len(queued) > 1
 
 

@@ -4,18 +4,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-import sqlalchemy as sa
-
 from sluicegate_contracts import Checkpoint
 
 from ..core.base import Value
-from ..store.tables import checkpoints, ledger
+from ..store import ledger
 from ..store.unit import Unit
 from . import soundness
 from .chain import Entry, moment
 
 PAGE = 2_000
-_MAX_SEQUENCE = 2**53 - 1
 
 
 @dataclass(frozen=True)
@@ -46,16 +43,7 @@ class LedgerPage(Value):
 
 
 async def status(unit: Unit, account: str) -> Status:
-    """In one statement, so that the last row and the last checkpoint are of the same moment."""
-    own, sequence = ledger.c.account == account, ledger.c.sequence
-    latest = sa.select(checkpoints.c.checkpoint).filter_by(account=account)
-    parts = (
-        # The bounds leave out what is no number, which SQLite lets a column hold.
-        sa.select(sa.func.max(sequence)).where(own, sequence.between(1, _MAX_SEQUENCE)),
-        sa.select(sa.func.count()).where(own, sequence.is_(None)),
-        latest.order_by(checkpoints.c.sequence.desc()).limit(1),
-    )
-    ((sealed, unsealed, text),) = await unit.rows(sa.select(*(p.scalar_subquery() for p in parts)))
+    sealed, unsealed, text = await ledger.progress(unit, account)
     return Status(sealed or 0, unsealed, soundness.parsed(text))
 
 
@@ -66,8 +54,7 @@ def _text(value: Any) -> Any:
 async def page(unit: Unit, account: str, after: int, most: int = PAGE) -> LedgerPage:
     """Rows go out as they are stored, whatever was done to them: to judge them is for `verify`."""
     now = await status(unit, account)
-    wanted = ledger.c.account == account, ledger.c.sequence.between(after + 1, now.sealed)
-    rows = await unit.rows(sa.select(ledger).where(*wanted).order_by(ledger.c.sequence).limit(most))
+    rows = await ledger.sealed(unit, account, after + 1, now.sealed, most)
     items = [
         Entry.model_construct(
             sequence=row.sequence,
@@ -88,8 +75,3 @@ async def page(unit: Unit, account: str, after: int, most: int = PAGE) -> Ledger
         unsealed=now.unsealed,
         checkpoint=now.checkpoint,
     )
-
-
-async def accounts(unit: Unit, most: int) -> list[str]:
-    query = sa.select(ledger.c.account).distinct().order_by(ledger.c.account).limit(most)
-    return [row.account for row in await unit.rows(query)]

@@ -10,14 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from subprocess import DEVNULL, PIPE
 
-import sqlalchemy as sa
-
 from ..config.folder import Config
 from ..core.access import Session, serves
 from ..core.base import Refusal, Value
 from ..pipeline.actions import load
-from ..store import reads
-from ..store.tables import actions, tasks
+from ..store.past_actions import replay_window
 from ..store.unit import Row, Unit
 from . import comparing
 from .comparing import Comparison, Difference, Job
@@ -65,15 +62,7 @@ def _kind(opened: Row | None) -> str:
 
 async def past(unit: Unit, session: Session, before: str | None, most: int) -> Past:
     """Newest first."""
-    query = sa.select(actions.c.id, tasks.c.erased_at).join_from(actions, tasks)
-    query = query.where(actions.c.account == session.account)
-    if before:
-        query = query.where(actions.c.id < before)
-    window = await unit.rows(query.order_by(actions.c.id.desc()).limit(most))
-    kept = reads.READABLE_ACTIONS.where(
-        actions.c.id.in_([row.id for row in window]), tasks.c.erased_at.is_(None)
-    )
-    opened = {row.id: row for row in await unit.rows(kept, reads.reader(session))}
+    window, opened = await replay_window(unit, session, before, most)
     kinds = {r.id: "erased" if r.erased_at is not None else _kind(opened.get(r.id)) for r in window}
     return Past(
         [opened[id_] for id_, kind in kinds.items() if kind == "compared"],

@@ -5,9 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
-import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from sluicegate_contracts import Checkpoint
@@ -17,9 +15,10 @@ from sluicegate_infra.tasks import running
 from ..background import repeat
 from ..broker import Broker
 from ..core.access import serves
+from ..store import ledger
 from ..store.damage import Cause, Damage, report
 from ..store.database import Store
-from ..store.tables import checkpoints, event_ranges, ledger
+from ..store.tables import checkpoints, event_ranges
 from ..store.unit import Row, Unit
 from . import chain, soundness
 from .reading import Status
@@ -32,49 +31,9 @@ _BATCH = 1_000
 _PATIENCE_SECONDS = 10
 _SEAL, _SEALED = "seal", "checkpoint"
 EVENTS_QUEUED = "events"
-# By their mark, and never from the highest id so far: a lower id can commit later.
-_UNSEALED = sa.select(ledger).where(ledger.c.sequence.is_(None)).order_by(ledger.c.id)
-_PUBLISHED = (
-    checkpoints.update()
-    .filter_by(account=sa.bindparam("of"), sequence=sa.bindparam("at"))
-    .values(published=True)
-)
-_UNPUBLISHED = (
-    sa.select(checkpoints)
-    .where(sa.text("NOT published"))
-    .order_by(checkpoints.c.created_at, checkpoints.c.account, checkpoints.c.sequence)
-    .limit(_BATCH)
-)
-_MARK_IN_POSTGRESQL = sa.text(
-    "UPDATE ledger SET sequence = new.sequence, link = new.link"
-    " FROM unnest(CAST(:ids AS bigint[]), CAST(:sequences AS bigint[]), CAST(:links AS text[]))"
-    " AS new (id, sequence, link) WHERE ledger.id = new.id"
-)
-_MARK_IN_SQLITE = ledger.update().where(ledger.c.id == sa.bindparam("target"))
 
-# A row's id, sequence and link.
-Mark = tuple[int, int, str]
 # The sequence and link of a chain's last row.
 Head = tuple[int, str]
-
-
-def _latest(table: sa.FromClause, column: str, back: int = 0) -> sa.ScalarSelect[Any]:
-    own = table.c.account == ledger.c.account, table.c.sequence.is_not(None)
-    query = sa.select(table.c[column]).where(*own).order_by(table.c.sequence.desc())
-    return query.limit(1).offset(back).scalar_subquery()
-
-
-_sealed = ledger.alias("sealed")
-_IDS: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)
-_ENDS = sa.select(
-    ledger.c.account,
-    _latest(_sealed, "id").label("last_id"),
-    _latest(_sealed, "sequence", 1).label("sequence_before"),
-    _latest(_sealed, "link", 1).label("link_before"),
-    _latest(checkpoints, "sequence").label("signed_at"),
-    _latest(checkpoints, "checkpoint").label("signed"),
-).where(ledger.c.id.in_(_IDS))
-_ROWS = sa.select(ledger).where(ledger.c.id.in_(_IDS))
 
 
 def _is_as_sealed(last: Row, end: Row, signed: Checkpoint) -> bool:
@@ -138,40 +97,30 @@ async def _sealable(unit: Unit, key: Ed25519PublicKey) -> tuple[list[Row], dict[
 
     It reads past the accounts that are damaged, however many of their rows wait.
     """
-    waiting = _UNSEALED.limit(_BATCH)
-    while rows := await unit.rows(waiting):
+    after, passed = None, set[str]()
+    while rows := await ledger.unsealed(unit, _BATCH, after, passed):
         one_of_each = {row.account: row.id for row in rows if isinstance(row.account, str)}
-        ends = await unit.rows(_ENDS, {"ids": [*one_of_each.values()]})
-        lasts = await unit.rows(_ROWS, {"ids": [end.last_id or 0 for end in ends]})
+        ends = await ledger.chain_ends(unit, one_of_each.values())
+        lasts = await ledger.with_ids(unit, (end.last_id or 0 for end in ends))
         sound, heads, damaged = await unit.compute(_judge, key, rows, ends, lasts)
         for each in damaged:
             await report(unit, each)
         if sound or len(rows) < _BATCH:
             return sound, heads, len(rows) == _BATCH
-        waiting = waiting.where(ledger.c.id > rows[-1].id, ledger.c.account.not_in([*one_of_each]))
+        after, passed = rows[-1].id, passed | one_of_each.keys()
     return [], {}, False
 
 
 def _extend(
     key: Ed25519PrivateKey, heads: dict[str, Head], rows: Sequence[Row]
-) -> tuple[list[Mark], dict[str, Checkpoint]]:
-    marks = []
+) -> tuple[list[ledger.Seal], dict[str, Checkpoint]]:
+    seals = []
     for row in rows:
         last, before = heads[row.account]
         heads[row.account] = last + 1, soundness.link_of(row, before, last + 1)
-        marks.append((row.id, *heads[row.account]))
+        seals.append((row.id, *heads[row.account]))
     at = chain.moment(time.time())
-    return marks, {account: chain.sign(key, account, *head, at) for account, head in heads.items()}
-
-
-async def _mark(unit: Unit, marks: Sequence[Mark]) -> None:
-    if unit.postgres:
-        columns = map(list, zip(*marks, strict=True))
-        values = dict(zip(("ids", "sequences", "links"), columns, strict=True))
-        await unit.execute(_MARK_IN_POSTGRESQL, values)
-    else:
-        rows = [{"target": id_, "sequence": n, "link": link} for id_, n, link in marks]
-        await unit.execute(_MARK_IN_SQLITE, rows)
+    return seals, {account: chain.sign(key, account, *head, at) for account, head in heads.items()}
 
 
 async def seal(
@@ -184,8 +133,8 @@ async def seal(
         rows, heads, more = await _sealable(unit, key.public_key())
         if not rows:
             return False
-        marks, signed = await unit.compute(_extend, key, dict(heads), rows)
-        await _mark(unit, marks)
+        seals, signed = await unit.compute(_extend, key, dict(heads), rows)
+        await ledger.seal(unit, seals)
         for account, checkpoint in signed.items():
             unit.insert(
                 checkpoints,
@@ -215,7 +164,7 @@ async def _publishable(
     damaged: dict[object, Damage] = {}
     passed, more = 0, True
     while more and not sound:
-        rows = await unit.rows(_UNPUBLISHED.offset(passed))
+        rows = await ledger.unpublished_checkpoints(unit, passed, _BATCH)
         for row, said in zip(rows, await unit.compute(_checked, key, rows), strict=True):
             if said:
                 sound.append((row.account, said))
@@ -235,7 +184,7 @@ async def publish(store: Store, bus: Bus, key: Ed25519PublicKey) -> bool:
         await bus.publish_checkpoints([said for _, said in sound])
         async with store.transaction() as unit:
             await unit.lock("checkpoints")
-            await unit.execute(_PUBLISHED, [{"of": of, "at": said.sequence} for of, said in sound])
+            await ledger.mark_published(unit, ((of, said.sequence) for of, said in sound))
     return more
 
 

@@ -5,8 +5,6 @@ import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
-
 from sluicegate_contracts import Claim, HttpRequest, Lease, LeasedAction, MailRequest, Outcome
 
 from ..broker import Broker
@@ -14,8 +12,7 @@ from ..config.folder import Config
 from ..config.notices import Target
 from ..connectors import CredentialUnavailable
 from ..connectors.http import HttpConnector
-from ..store import controls, pipeline_queries
-from ..store.tables import actions, notices
+from ..store import controls, notices, pipeline_queries
 from ..store.unit import Row, Unit, new_step_id
 from . import wording
 from .wording import Mention
@@ -24,21 +21,9 @@ _log = logging.getLogger("sluicegate.notices")
 # For an outcome that waits on the bus while a broker restarts.
 _MARGIN_SECONDS = 60
 
-a, n = actions.c, notices.c
-_IDS: sa.BindParameter[list[str]] = sa.bindparam("ids", expanding=True)
-_ACTIONS = sa.select(a.id, a.tool, a.state, a.replaced_by, a.expires_at).where(a.id.in_(_IDS))
-_LOCKED = sa.select(notices).order_by(n.id).with_for_update()
-_ORDERED = _LOCKED.where(n.id.in_(_IDS))
-_LEASED = _LOCKED.where(n.lease_id.in_(_IDS))
-
-
-async def _change(unit: Unit, notice: Row, **values: object) -> Row:
-    changed = notices.update().where(n.id == notice.id).values(values).returning(notices)
-    return (await unit.rows(changed))[0]
-
 
 async def _forget(unit: Unit, notice: Row) -> None:
-    await unit.execute(notices.delete().where(n.id == notice.id))
+    await notices.drop(unit, notice)
     unit.stages.add("notices")
 
 
@@ -68,7 +53,7 @@ async def _retry(config: Config, unit: Unit, notice: Row, code: str, at_least: f
         await give_up(unit, notice, code)
         return
     delay = max(config.delivery.wait_after(notice.attempts), at_least)
-    await _change(unit, notice, lease_id=None, due_at=unit.now + delay)
+    await notices.change(unit, notice, lease_id=None, due_at=unit.now + delay)
     unit.stages.add("notices")
 
 
@@ -77,7 +62,7 @@ async def _still_true(unit: Unit, notice: Row) -> list[tuple[Row, float]]:
     state = "unknown" if notice.event == "unknown" else "in_review"
     times, found = json.loads(notice.actions), []
     while times:
-        rows = await unit.rows(_ACTIONS, {"ids": list(times)})
+        rows = await notices.mentioned_actions(unit, times)
         for row in rows:
             if row.state == state and (state == "unknown" or row.expires_at > unit.now):
                 found.append((row, times[row.id]))
@@ -97,7 +82,7 @@ async def _worth_sending(config: Config, unit: Unit, notice: Row) -> list[tuple[
 
 async def order(config: Config, unit: Unit, notice: Row) -> None:
     if await _worth_sending(config, unit, notice):
-        await _change(unit, notice, due_at=None)
+        await notices.change(unit, notice, due_at=None)
         unit.add_step(
             "order", notice.account, notice.id, notice.traceparent, context=pipeline_queries.NOTICE
         )
@@ -123,7 +108,7 @@ async def _lease(broker: Broker, unit: Unit, notice: Row, claim: Claim) -> None:
     start_by = unit.now + config.delivery.lease_seconds
     mentions = [wording.mention(row.id, row.tool, at, broker.url) for row, at in found]
     times = json.dumps({row.id: at for row, at in found})
-    notice = await _change(unit, notice, attempts=notice.attempts + 1, actions=times)
+    notice = await notices.change(unit, notice, attempts=notice.attempts + 1, actions=times)
     try:
         request = _request(config, target, notice, mentions, start_by + timeout)
     except CredentialUnavailable:
@@ -139,7 +124,7 @@ async def _lease(broker: Broker, unit: Unit, notice: Row, claim: Claim) -> None:
         request=request,
     )
     due_at = start_by + timeout + _MARGIN_SECONDS
-    await _change(unit, notice, lease_id=leased.step_id, due_at=due_at)
+    await notices.change(unit, notice, lease_id=leased.step_id, due_at=due_at)
     message = Lease.seal(leased, claim).model_dump_json()
     unit.add_step("lease", notice.account, notice.id, notice.traceparent, message)
 
@@ -157,7 +142,7 @@ async def lease_notices(
         stopped = (await controls.pauses_of(unit, ())).cover(controls.ALL, controls.ALL)
         for _, step in ours.values():
             unit.finish_step(step)
-        for notice in await unit.rows(_ORDERED, {"ids": list(ours)}):
+        for notice in await notices.lock(unit, ours):
             if stopped:
                 # The outbox holds this one back until the pause ends.
                 await order(broker.config, unit, notice)
@@ -168,7 +153,7 @@ async def lease_notices(
 
 def _credential_refused(config: Config, notice: Row) -> None:
     """A token that tools share is left alone, or a webhook's 401 would make their actions wait."""
-    used = {tool.connector for flow in config.workflows.values() for tool in flow.tools.values()}
+    used = {tool.connector for each in config.workflows.values() for tool in each.tools.values()}
     if (target := config.notices.get(notice.target)) and target.connector not in used:
         config.connectors[target.connector].credential_refused(notice.account)
 
@@ -182,7 +167,7 @@ def _worth_retrying(outcome: Outcome) -> bool:
 async def record_notices(config: Config, unit: Unit, outcomes: Sequence[Outcome]) -> set[str]:
     """Record the first outcome of each notice's lease among these, and give those leases' ids."""
     first = {outcome.step_id: outcome for outcome in reversed(outcomes)}
-    rows = await unit.rows(_LEASED, {"ids": list(first)}) if first else ()
+    rows = await notices.lock_leased(unit, first) if first else ()
     for notice in rows:
         outcome = first[notice.lease_id]
         if outcome.code == "authentication_failed":

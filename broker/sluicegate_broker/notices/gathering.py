@@ -4,15 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-import sqlalchemy as sa
-
 from sluicegate_infra import telemetry
 
 from ..config.folder import Config
 from ..config.notices import Event, Target
-from ..store import pipeline_queries
+from ..store import notices, tables
 from ..store.damage import BAD_DATA, working_on
-from ..store.tables import actions, notices
 from ..store.unit import Row, Unit, new_id
 
 MOST_ACTIONS = 100
@@ -20,22 +17,6 @@ MOST_ACTIONS = 100
 _Key = tuple[str, str, Event]
 # An action's id, and the time that the notice gives for it.
 _Timed = tuple[str, float]
-
-a, n = actions.c, notices.c
-_DUE = (
-    sa.select(a.id, a.account, a.state, a.noticed, a.notice_due_at, a.created_at, a.expires_at)
-    .where(a.notice_due_at <= sa.bindparam("now"))
-    .order_by(a.notice_due_at)
-    .limit(pipeline_queries.BATCH)
-    .with_for_update(skip_locked=True)
-)
-# No executor knows of these, so only the loop can change them.
-_GATHERING = (
-    sa.select(notices)
-    .where(n.attempts == 0, n.due_at.is_not(None))
-    .where(n.account.in_(sa.bindparam("accounts", expanding=True)))
-    .order_by(n.id)
-)
 
 
 def _reminder_at(row: Row, target: Target) -> float | None:
@@ -61,7 +42,7 @@ def _add_notice(config: Config, unit: Unit, key: _Key, times: Sequence[_Timed]) 
     span = telemetry.start_span(f"notice {event}")
     unit.spans.append(span)
     unit.insert(
-        notices,
+        tables.notices,
         id=new_id("note"),
         account=account,
         target=name,
@@ -84,13 +65,13 @@ def _gathered(notice: Row) -> list[_Timed]:
 
 async def _file(config: Config, unit: Unit, news: Mapping[_Key, list[_Timed]]) -> None:
     """Fill up the notices that are gathering, and start new ones for the rest."""
-    rows = await unit.rows(_GATHERING, {"accounts": list({account for account, _, _ in news})})
+    rows = await notices.still_gathering(unit, {account for account, _, _ in news})
     newest = {(row.account, row.target, row.event): row for row in rows}
     for key, times in news.items():
         if (notice := newest.get(key)) and (earlier := _gathered(notice)):
             times = [*earlier, *times]
             filled, times = json.dumps(dict(times[:MOST_ACTIONS])), times[MOST_ACTIONS:]
-            await unit.execute(notices.update().where(n.id == notice.id).values(actions=filled))
+            await notices.change(unit, notice, actions=filled)
         for at in range(0, len(times), MOST_ACTIONS):
             _add_notice(config, unit, key, times[at : at + MOST_ACTIONS])
 
@@ -106,15 +87,15 @@ def _add_news(config: Config, unit: Unit, row: Row, news: dict[_Key, list[_Timed
                 told.add(f"{name}.{event}")
                 news[row.account, name, event].append((row.id, at))
     next_at = min(reminders, default=None)
-    unit.update(actions, row.id, noticed=json.dumps(sorted(told)), notice_due_at=next_at)
+    unit.update(tables.actions, row.id, noticed=json.dumps(sorted(told)), notice_due_at=next_at)
 
 
 async def gather(config: Config, unit: Unit) -> bool:
     """Take one batch, and say whether there was one. The caller holds the loop's lock."""
-    rows = await unit.rows(_DUE, {"now": unit.now})
+    rows = await notices.lock_due_actions(unit)
     news: dict[_Key, list[_Timed]] = defaultdict(list)
     for row in rows:
-        with working_on(row, a.notice_due_at):
+        with working_on(row, tables.actions.c.notice_due_at):
             _add_news(config, unit, row, news)
     if news:
         await _file(config, unit, news)

@@ -4,43 +4,23 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-import sqlalchemy as sa
-
 from ..broker import Broker
 from ..config.folder import Config
 from ..connectors.mail import MailConnector
 from ..core.workflow import Tool
 from ..pipeline import actions as lifecycle
 from ..pipeline import retries
-from ..store import controls, pipeline_queries, restore_notes
+from ..store import controls, ledger, pipeline_queries, restore_notes, restores
 from ..store.damage import BAD_DATA
-from ..store.tables import actions, checkpoints, ledger, pauses, sign_ins, steps
+from ..store.tables import actions, pauses
 from ..store.unit import Row, Stage, Unit
 
 _log = logging.getLogger("sluicegate.restore")
 CODE = "restored"
 _MARGIN_SECONDS = 5
 _TASK_STAGES: tuple[Stage, ...] = ("retrieve", "query", "extract", "draft")
-_UNFINISHED_STATES = ("in_review", "authorized", "executing")
-_UNFINISHED = (
-    sa.select(actions.c.id)
-    # Each of these has a deadline, and those are indexed.
-    .where(actions.c.due_at.is_not(None))
-    .where(actions.c.state.in_(_UNFINISHED_STATES))
-)
-_TASK_STEPS = (
-    sa.select(steps.c.id).where(steps.c.stage.in_(_TASK_STAGES)).limit(pipeline_queries.BATCH)
-)
 _ACTION = "The database was restored. It may have been sent since the backup."
 _TASK = "The database was restored. It may have finished and acted since the backup."
-
-
-async def accounts(unit: Unit) -> list[str]:
-    """All that have a ledger. A sealed row has a checkpoint, and there are far fewer of those."""
-    unsealed = sa.select(ledger.c.account).where(ledger.c.sequence.is_(None))
-    return sorted(
-        r.account for r in await unit.rows(unsealed.union(sa.select(checkpoints.c.account)))
-    )
 
 
 async def _hold(unit: Unit) -> None:
@@ -88,12 +68,12 @@ async def suspect(broker: Broker) -> None:
     """Pause side effects. Each unfinished action keeps its state, and cannot end as not sent."""
     async with broker.store.alone(controls.ALL) as unit:
         await _hold(unit)
-        ids = [each.id for each in await unit.rows(_UNFINISHED.order_by(actions.c.id))]
+        ids = await restores.unfinished_actions(unit)
         for at in range(0, len(ids), pipeline_queries.BATCH):
             for row in (
                 await pipeline_queries.lock_actions(unit, ids[at : at + pipeline_queries.BATCH])
             ).values():
-                if row.lookup or row.state not in _UNFINISHED_STATES:
+                if row.lookup or row.state not in restores.UNFINISHED_STATES:
                     continue
                 unit.update(actions, row.id, **_as_if_sent(broker.config, unit, row))
                 # An attempt that is under way may leave a real doubt, which must never be lifted.
@@ -125,29 +105,23 @@ async def quarantine(broker: Broker, cause: restore_notes.Cause) -> None:
             return
         await _hold(unit)
         await restore_notes.begin(unit, cause)
-        for account in await accounts(unit):
-            sealed = sa.select(sa.func.max(checkpoints.c.sequence)).filter_by(account=account)
-            after = (await unit.execute(sealed)).scalar() or 0
+        for account in await ledger.all_accounts(unit):
+            after = await ledger.last_signed_sequence(unit, account)
             unit.record(account, "restore.noticed", "database", cause=cause, after=after)
-        await unit.execute(steps.delete().filter_by(stage="lease"))
+        await restores.drop_unsent_leases(unit)
         # Some of them have signed out since.
-        await unit.execute(sign_ins.delete().filter_by(kind="session"))
+        await restores.drop_console_sessions(unit)
         # A task that ran again would make new actions, under keys that no endpoint has seen.
-        while found := await unit.rows(_TASK_STEPS):
-            locked = await pipeline_queries.lock_steps(
-                unit, _TASK_STAGES, (step.id for step in found)
-            )
+        while ids := await restores.some_steps(unit, _TASK_STAGES, pipeline_queries.BATCH):
+            locked = await pipeline_queries.lock_steps(unit, _TASK_STAGES, ids)
             for step in locked.values():
                 await retries.give_up(unit, step, CODE, _TASK)
             await unit.flush()
-        while found := await unit.rows(_UNFINISHED.limit(pipeline_queries.BATCH)):
-            ids = [each.id for each in found]
+        while ids := await restores.some_unfinished_actions(unit, pipeline_queries.BATCH):
             # Executors pass over an order that they have seen, so it would keep its place for long.
-            await unit.execute(
-                steps.delete().where(steps.c.stage == "order", steps.c.subject.in_(ids))
-            )
+            await restores.drop_orders(unit, ids)
             for row in (await pipeline_queries.lock_actions(unit, ids)).values():
-                if row.state in _UNFINISHED_STATES:
+                if row.state in restores.UNFINISHED_STATES:
                     _doubt(broker.config, unit, row)
             await unit.flush()
     if cause != "declared":

@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import sqlalchemy as sa
-
 from ..broker import Broker
 from ..core.access import serves
 from ..core.approval import Void
@@ -17,18 +15,12 @@ from ..core.records import case_matters
 from ..ledger import chain, soundness
 from ..pipeline import actions as lifecycle
 from ..pipeline import idempotency, outcomes
-from ..store import controls, pipeline_queries, reads, record_ids, restore_notes
-from ..store.tables import actions, checkpoints, pauses, steps, tasks
+from ..store import controls, ledger, pipeline_queries, record_ids, restore_notes, restores
 from ..store.unit import Row, Unit
 from ..text.record_ids import composed, same_as
-from .quarantine import CODE, accounts, clear_suspects
+from .quarantine import CODE, clear_suspects
 
 Waiting = Literal["send", "cancel"]
-a = actions.c
-_ACTIONS = reads.ACTIONS.order_by(a.id)
-_UNKNOWN = _ACTIONS.where(sa.text("actions.state = 'unknown'"), ~a.lookup)
-_WAITING = _ACTIONS.where(a.due_at.is_not(None), a.state == "authorized", ~a.lookup)
-_LATEST = sa.select(checkpoints.c.checkpoint).order_by(checkpoints.c.created_at.desc()).limit(1)
 
 
 class Doubt(Value):
@@ -87,7 +79,7 @@ def _told(account: str, tool: str) -> str:
 
 async def signed_with_another_key(unit: Unit, ledger_key: bytes) -> bool:
     """Whether the latest checkpoint shows that the database was last run with another key."""
-    latest = soundness.parsed((await unit.execute(_LATEST)).scalar())
+    latest = soundness.parsed(await ledger.latest_checkpoint(unit))
     ours = chain.key_id(chain.signing_key(ledger_key).public_key())
     return latest is not None and latest.key_id != ours
 
@@ -105,35 +97,34 @@ class Reconciling:
 
     async def _once_per_record(self) -> dict[tuple[str, str], set[str]]:
         """The kinds of record, by account and tool."""
-        config, known = self.broker.config, await accounts(self.unit)
+        config, known = self.broker.config, await ledger.all_accounts(self.unit)
         found: dict[tuple[str, str], set[str]] = {}
-        for flow in config.workflows.values():
+        for workflow in config.workflows.values():
             # An account that the backup has never heard of may have been paid since.
-            served = {each for each in (*known, *flow.accounts) if serves(flow.accounts, each)}
-            for name, tool in flow.tools.items():
-                if tool.once_per_record and flow.record and not tool.lookup:
+            served = {
+                each for each in (*known, *workflow.accounts) if serves(workflow.accounts, each)
+            }
+            for name, tool in workflow.tools.items():
+                if tool.once_per_record and workflow.record and not tool.lookup:
                     for account in served - {"*"}:
-                        found.setdefault((account, name), set()).add(flow.record)
+                        found.setdefault((account, name), set()).add(workflow.record)
         return found
 
     async def status(self) -> Status:
         unit = self.unit
         if not (await controls.pauses_of(unit, ())).restored:
             return Status(state="running")
-        waiting = _doubts(await unit.rows(_WAITING))
+        waiting = _doubts(await restores.authorized_actions(unit))
         if (cause := await restore_notes.get(unit, restore_notes.RESTORE)) is None:
             return Status(state="suspected", cause="no_bookmark", waiting=waiting)
-        stopped = sa.select(tasks.c.id, tasks.c.account, tasks.c.record).where(
-            tasks.c.state == "failed", tasks.c.error.startswith(json.dumps({"code": CODE})[:-1])
-        )
         return Status(
             state="restored",
             cause=cause,
-            unknown=_doubts(await unit.rows(_UNKNOWN)),
+            unknown=_doubts(await restores.unknown_actions(unit)),
             waiting=waiting,
             tasks=[
                 StoppedTask(id=row.id, account=row.account, record=row.record)
-                for row in await unit.rows(stopped.order_by(tasks.c.id))
+                for row in await restores.tasks_that_failed_with(unit, CODE)
             ],
             untold=[
                 OncePerRecord(account=account, tool=tool)
@@ -171,10 +162,10 @@ class Reconciling:
         """By account."""
         every = await self._once_per_record()
         found = {of: kinds for (of, name), kinds in every.items() if name == tool}
-        for flow in self.broker.config.workflows.values():
-            spec = flow.tools.get(tool)
-            if account and spec and spec.once_per_record and serves(flow.accounts, account):
-                found.setdefault(account, set()).add(flow.record or "")
+        for workflow in self.broker.config.workflows.values():
+            spec = workflow.tools.get(tool)
+            if account and spec and spec.once_per_record and serves(workflow.accounts, account):
+                found.setdefault(account, set()).add(workflow.record or "")
         found = {of: kinds for of, kinds in found.items() if account in (None, of)}
         if not found:
             names = ", ".join(sorted({name for of, name in every if account in (None, of)}))
@@ -239,13 +230,13 @@ class Reconciling:
             if waiting == "cancel":
                 why = Void("rejected", "cancelled", f"Cancelled by {self.by}, after a restore.")
                 lifecycle.void(unit, row, why, actor=self._actor(row.account))
-            elif not await unit.rows(sa.select(steps.c.id).filter_by(subject=row.id)):
+            elif not await restores.has_a_step(unit, row.id):
                 lifecycle.order(unit, row, row.traceparent)
-        await unit.execute(pauses.delete().filter_by(tool=controls.RESTORED))
+        await restores.end_pause(unit)
         await restore_notes.drop(unit, restore_notes.RESTORE)
         # Or a broker that starts before the next bookmark is left would suspect it again.
         await restore_notes.drop(unit, restore_notes.BOOKMARKED)
-        for account in await accounts(unit):
+        for account in await ledger.all_accounts(unit):
             unit.record(
                 account,
                 "restore.resumed",

@@ -1,4 +1,4 @@
-"""Notices that the database has gone back in time, by what a restore cannot bring back with it.
+"""Finds out that the database has gone back in time, by what a restore cannot bring back with it.
 
 1. A row's place in PostgreSQL's own storage, which loading a dump changes.
 2. A bookmark in Kafka, which names a recent row of the ledger. It outlives any copy of the files.
@@ -13,11 +13,8 @@ import json
 import logging
 import secrets
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-
-import asyncpg
-import sqlalchemy as sa
 
 from sluicegate_infra.bus import Bus
 from sluicegate_infra.settings import SetupError
@@ -26,9 +23,9 @@ from sluicegate_infra.transport import BusUnavailable
 
 from ..background import repeat
 from ..broker import Broker
-from ..store import controls, restore_notes
+from ..store import controls, lost_commits, restore_notes
 from ..store.database import Store, StoreUnavailable
-from ..store.tables import ledger
+from ..store.lost_commits import Mark, NewConnection
 from ..store.unit import Unit
 from .quarantine import quarantine, suspect
 
@@ -39,39 +36,6 @@ _RENEW_SECONDS = 600
 _LAST_WORD_SECONDS = 2
 # Far more than any two replicas' clocks differ.
 _AHEAD_SECONDS = 3_600
-
-# A ledger row's subject and time. Its id would not do: a restored database gives that out again.
-Mark = tuple[str, float]
-
-_MARKS = sa.select(ledger.c.subject, ledger.c.at)
-# Not a damaged one, which Kafka might refuse, or whose time no quarantine would ever cover.
-_NEWEST = (
-    _MARKS.where(ledger.c.at.between(0, sa.bindparam("latest")))
-    .where(sa.func.octet_length(ledger.c.subject) <= 256)
-    .order_by(ledger.c.id.desc())
-    .limit(1)
-)
-# One statement, so that the pause is there by the time that anyone can see the loss.
-_NOTE_IF_LOST = f"""
-    WITH lost AS (
-        SELECT WHERE NOT EXISTS (SELECT FROM ledger WHERE subject = $1 AND at = $2)
-        AND NOT EXISTS (
-            SELECT FROM deployment
-            WHERE starts_with(name, '{restore_notes.SEEN}') AND strpos(value, $3) > 0
-        )
-        AND $2 > coalesce(
-            (SELECT value::float8 FROM deployment WHERE name = '{restore_notes.COVERED}'), 0
-        )
-    ), noted AS (
-        INSERT INTO deployment SELECT '{restore_notes.LOST}', '' FROM lost ON CONFLICT DO NOTHING
-    )
-    INSERT INTO pauses (account, tool, created_at)
-    SELECT '{controls.ALL}', '{controls.RESTORED}', extract(epoch FROM now()) FROM lost
-    ON CONFLICT DO NOTHING
-"""  # noqa: S608
-_NOTE_BY_NAME = sa.text(
-    _NOTE_IF_LOST.replace("$1", ":subject").replace("$2", ":at").replace("$3", ":mark")
-)
 
 
 def _mark_in(bookmark: str) -> Mark | None:
@@ -91,45 +55,42 @@ class Watch:
         self._newest: Mark | None = None
         self._left: Mark | None = None
         self._left_at = 0.0
+        self._bookmarked = False
         self._name = restore_notes.SEEN + secrets.token_hex(8)
 
-    async def inspect(self, connection: asyncpg.Connection) -> None:
+    async def inspect(self, connection: NewConnection) -> None:
         """A server that has lost commits has also lost its connections, so each new one looks."""
         for mark in {self._newest, self._store and self._store.last_move}:
             if mark:
-                await connection.execute(_NOTE_IF_LOST, *mark, json.dumps(mark))
+                await lost_commits.pause_if_lost_on(connection, mark)
 
-    async def _note_as_seen(self, broker: Broker, unit: Unit, newest: Sequence[Mark]) -> None:
+    async def _note_as_seen(
+        self, broker: Broker, unit: Unit, before: str, newest: Mark | None = None
+    ) -> None:
         """Only rows that this very database holds, or was noted to hold."""
-        before, seen = await restore_notes.get(unit, self._name) or "", set(newest)
+        seen = {newest} if newest else set()
         for mark in {self._left, self._newest, broker.store.last_move} - seen:
-            if mark and (
-                json.dumps(mark) in before
-                or await unit.rows(_MARKS.filter_by(subject=mark[0], at=mark[1]))
-            ):
+            if mark and (json.dumps(mark) in before or await lost_commits.is_stored(unit, mark)):
                 seen.add(mark)
         if (now := json.dumps(sorted(seen))) != before:
-            await restore_notes.drop(unit, self._name)
-            await restore_notes.put(unit, self._name, now)
+            await lost_commits.replace_note(unit, self._name, now)
             await unit.commit_lazily()
 
     async def _look(self, broker: Broker, bookmark: str = "") -> None:
         async with broker.store.transaction() as unit:
             if mark := _mark_in(bookmark):
-                named = {"subject": mark[0], "at": mark[1], "mark": json.dumps(mark)}
-                await unit.execute(_NOTE_BY_NAME, named)
-            cause = await restore_notes.sign_of_restore(unit)
-            rows = await unit.rows(_NEWEST, {"latest": unit.now + _AHEAD_SECONDS})
-            newest = [(row.subject, row.at) for row in rows]
-            if not cause:
-                await self._note_as_seen(broker, unit, newest)
-        if cause:
-            await quarantine(broker, cause)
+                await lost_commits.pause_if_lost(unit, mark)
+            found = await lost_commits.look(unit, self._name, unit.now + _AHEAD_SECONDS)
+            if not found.cause:
+                await self._note_as_seen(broker, unit, found.seen, found.newest)
+        self._bookmarked = found.bookmarked
+        if found.cause:
+            await quarantine(broker, found.cause)
             await self._look(broker)
-        elif newest:
-            self._newest = newest[0]
+        elif found.newest:
+            self._newest = found.newest
 
-    async def _turn(self, broker: Broker) -> bool:
+    async def _tick(self, broker: Broker) -> bool:
         await self._look(broker)
         if self._newest != self._left or time.monotonic() - self._left_at > _RENEW_SECONDS:
             # Another replica's bookmark may be the only sign, so it is read before it is replaced.
@@ -140,8 +101,9 @@ class Watch:
     async def _leave(self, broker: Broker) -> None:
         if (mark := self._newest) is not None:
             await self._bus.set_bookmark(json.dumps(mark))
-            async with broker.store.transaction() as unit:
-                await restore_notes.put(unit, restore_notes.BOOKMARKED)
+            if not self._bookmarked:
+                async with broker.store.transaction() as unit:
+                    await restore_notes.put(unit, restore_notes.BOOKMARKED)
         self._left, self._left_at = mark, time.monotonic()
 
     async def _begin(self, broker: Broker) -> None:
@@ -158,13 +120,13 @@ class Watch:
             if self._left:
                 # The bookmark needs no other broker's note now. One that runs writes its own again.
                 await restore_notes.drop_all(unit, restore_notes.SEEN)
-                await self._note_as_seen(broker, unit, [])
+                await self._note_as_seen(broker, unit, before="")
             if (await controls.pauses_of(unit, ())).restored:
                 _log.warning("side effects are paused: run `sluicegate restore status`")
 
     @asynccontextmanager
     async def keeping(self, broker: Broker) -> AsyncIterator[None]:
-        """Enter it before the flow starts."""
+        """Enter it before the pipeline starts."""
         self._store = broker.store
         try:
             await self._begin(broker)
@@ -176,9 +138,9 @@ class Watch:
             ) from None
         try:
             async with running(
-                repeat(broker, "restore", lambda: self._turn(broker), _TICK_SECONDS)
+                repeat(broker, "restore", lambda: self._tick(broker), _TICK_SECONDS)
             ):
                 yield
         finally:
             with suppress(Exception):
-                await asyncio.wait_for(self._turn(broker), _LAST_WORD_SECONDS)
+                await asyncio.wait_for(self._tick(broker), _LAST_WORD_SECONDS)

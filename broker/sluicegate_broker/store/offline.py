@@ -10,8 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from sluicegate_infra.settings import SetupError
 
-from ..store.sqlite import SQLite
-from ..store.unit import Unit
+from .sqlite import SQLite
 from .unit import Unit
 
 _FAILURES = (sa.exc.DBAPIError, OSError, asyncpg.PostgresError, asyncpg.InterfaceError)

@@ -30,6 +30,11 @@ BEGUN = "begun:"
 d = deployment.c
 _HERE = "'deployment'::regclass::oid::text || ' ' || pg_current_xact_id()::xid::text"
 _SETTLE_IN = sa.text(f"INSERT INTO deployment VALUES ('home', {_HERE}) ON CONFLICT DO NOTHING")  # noqa: S608
+# Only for PostgreSQL.
+SIGN_OF_RESTORE = sa.case(
+    (sa.exists().select_from(deployment).where(controls.MOVED), "dump"),
+    (sa.exists().where(d.name == LOST), "lost_commits"),
+)
 
 
 async def get(unit: Unit, name: str) -> str | None:
@@ -58,11 +63,7 @@ async def settle_in(unit: Unit) -> None:
 
 async def sign_of_restore(unit: Unit) -> Cause | None:
     """One that no quarantine has followed yet."""
-    if not unit.postgres:
-        return None
-    if await unit.rows(sa.select(d.name).where(controls.MOVED)):
-        return "dump"
-    return "lost_commits" if await get(unit, LOST) is not None else None
+    return (await unit.execute(sa.select(SIGN_OF_RESTORE))).scalar() if unit.postgres else None
 
 
 async def begin(unit: Unit, cause: Cause) -> None:

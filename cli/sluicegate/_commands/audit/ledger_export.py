@@ -63,10 +63,11 @@ async def _from_broker(api: Api, as_csv: bool) -> None:
 async def _from_database(database: str | Path, account: str | None, as_csv: bool) -> None:
     from sluicegate_broker.ledger import reading
     from sluicegate_broker.store import offline
+    from sluicegate_broker.store.ledger import first_accounts
 
     async with offline.read_only(database, account or "") as unit:
         if account is None:
-            found = await reading.accounts(unit, _MAX_ACCOUNTS_NAMED)
+            found = await first_accounts(unit, _MAX_ACCOUNTS_NAMED)
             if len(found) != 1:
                 among = f", such as {', '.join(map(repr, found))}" if found else ". None has rows"
                 raise Failure(f"Name an account with --account{among}.", Exit.SETUP)

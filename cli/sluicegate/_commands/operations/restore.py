@@ -12,11 +12,11 @@ from sluicegate_broker.broker import Broker
 from sluicegate_broker.config import folder as config
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.core.base import Refusal
-from sluicegate_broker.ledger import reading
 from sluicegate_broker.restore.quarantine import quarantine
 from sluicegate_broker.restore.reconciling import Doubt, Reconciling, Status, Waiting
 from sluicegate_broker.store import controls, offline, restore_notes
 from sluicegate_broker.store.database import StoreUnavailable, open_store
+from sluicegate_broker.store.ledger import first_accounts
 from sluicegate_contracts import SmtpServer
 
 from ..._embedded.workspace import Workspace
@@ -71,7 +71,7 @@ class Deployment:
         async def opened() -> T:
             # An empty database, or another program's, is named as such.
             async with offline.read_only(database, "") as unit:
-                await reading.accounts(unit, 0)
+                await first_accounts(unit, 0)
             # Migrating PostgreSQL would end the brokers that are running on it.
             async with open_store(database, may_migrate=isinstance(database, Path)) as store:
                 broker = Broker(settings, store, ledger_key, _no_frames)
