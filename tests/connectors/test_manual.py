@@ -1,4 +1,4 @@
-"""The examples in docs/connectors.md."""
+"""The examples in docs/reference/connectors.md."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ from tests.connectors.making import request
 
 
 def test_the_examples_load_and_send_what_the_manual_says(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/connectors.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/connectors.md").read_text()
     main, workflow, bank = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
     (tmp_path / "workflows").mkdir()
     (tmp_path / "workflows/refunds.toml").write_text(workflow)

@@ -90,8 +90,8 @@ def test_the_starter_sends_none_until_its_example_is_uncommented(main):
 
 
 def test_the_manuals_example_holds(main):
-    manual = (Path(__file__).parents[2] / "docs/notices.md").read_text()
-    example = re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]
+    manual = (Path(__file__).parents[2] / "docs/reference/actions.md").read_text()
+    example = re.search(r"```toml\n(\[notices.*?)```", manual, re.DOTALL)[1]
     main.write_text(main.read_text() + example)
     files = config.Files(main.parent)
     assert (files.faults, list(files.main.notices)) == ([], ["reviewers", "chat"])
