@@ -119,7 +119,7 @@ async def test_the_manual_lists_every_event_that_the_source_names():
     root = Path(__file__).parents[2]
     source = "".join(path.read_text() for path in (root / "broker").rglob("*.py"))
     named = re.findall(r'unit\.record\(\s*[\w.\[\]]+,\s*"([a-z_]+\.[a-z_]+)"', source)
-    manual = (root / "docs/ledger.md").read_text()
+    manual = (root / "docs/reference/ledger.md").read_text()
     assert len(named) > 20
     assert {event for event in named if f"`{event}`" not in manual} == set()
 

@@ -72,7 +72,7 @@ def test_the_bytes_of_version_1():
 
 
 def test_the_manuals_own_verifier_agrees(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/ledger.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/ledger.md").read_text()
     script = manual.split("```python\n")[1].split("```")[0]
     monkeypatch.chdir(tmp_path)
     Path("ledger.pem").write_text(chain.as_pem(KEY.public_key()))

@@ -82,7 +82,7 @@ async def test_import_goes_on_and_says_what_to_do(lone, ann, root, command, tmp_
 
 
 async def test_a_source_refuses_erased_and_look_alike_ids_and_goes_on(stopped):
-    stopped.configure(example("sources.md", "toml"))
+    stopped.configure(example("Sources", "toml"))
     company = Company(stopped)
     async with stopped.running() as lone:
         await lone.user("ann", "system").put_ticket("T-1")

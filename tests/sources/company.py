@@ -55,15 +55,16 @@ CLAIM = (
 )
 
 
-def example(page, language):
-    """The first block of this language on a page of the manual."""
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+def example(section, language):
+    """The first block of this language in a section of the manual's page on sources and events."""
+    page = (Path(__file__).parents[2] / "docs/reference/sources-and-events.md").read_text()
+    text = page.split(f"\n## {section}\n")[1]
     return re.search(rf"```{language}\n(.*?)```", text, re.DOTALL)[1]
 
 
 def ticket(event="e-1001", **data):
     """The manual's message, with another id or other data."""
-    message = json.loads(example("sources.md", "json"))
+    message = json.loads(example("Sources", "json"))
     return message | {"id": event, "data": message["data"] | data}
 
 

@@ -15,7 +15,7 @@ def _quick_sealing(monkeypatch):
 def stopped(request, tmp_path):
     """A broker with the manual's source, which the test can configure further before it runs."""
     lone = LoneBroker(tmp_path / "site", migrated_database(request, tmp_path))
-    lone.configure(example("sources.md", "toml"))
+    lone.configure(example("Sources", "toml"))
     return lone
 
 

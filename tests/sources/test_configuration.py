@@ -12,7 +12,7 @@ from tests.checking.editing import MAIN, SUPPORT, edit, place
 from tests.sources.company import CLAIMS, example
 
 __all__ = ["cli", "folder"]
-SOURCE = example("sources.md", "toml")
+SOURCE = example("Sources", "toml")
 ROLES, KIND = 'roles = ["system", "agent"]', 'record.kind = "ticket"'
 
 

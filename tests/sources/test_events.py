@@ -49,7 +49,7 @@ async def test_guarantee_10_a_tickets_life_is_told_in_order_with_no_content(lone
 
 @on_sqlite
 async def test_only_accounts_that_are_asked_for_are_told_of(stopped, company):
-    stopped.configure(example("events.md", "toml").replace("acme", "big co/eu"))
+    stopped.configure(example("Events", "toml").replace("acme", "big co/eu"))
     async with stopped.running() as lone:
         await lone.user("bob", "agent", account="other").start()
         task = await lone.user("ann", "agent", account="big co/eu").start()
@@ -89,5 +89,5 @@ def test_every_state_of_an_action_can_be_told():
 
 
 def test_the_manuals_event_is_valid_and_is_of_the_manuals_message():
-    event = ActionChanged.model_validate_json(example("events.md", "json"))
-    assert event.message.id_sha256 == hashed(json.loads(example("sources.md", "json"))["id"])
+    event = ActionChanged.model_validate_json(example("Events", "json"))
+    assert event.message.id_sha256 == hashed(json.loads(example("Sources", "json"))["id"])

@@ -32,7 +32,7 @@ documents = [
 def loaded(tmp_path_factory):
     folder = shutil.copytree(files("sluicegate") / "starter", tmp_path_factory.mktemp("c") / "c")
     with (folder / "sluicegate.toml").open("a") as out:
-        out.write(example("sources.md", "toml") + SCANS + CLAIMS.format(account="acme"))
+        out.write(example("Sources", "toml") + SCANS + CLAIMS.format(account="acme"))
     return config.load(folder, _NO_SERVER)
 
 

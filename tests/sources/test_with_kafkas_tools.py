@@ -33,7 +33,8 @@ username="{sasl_plain_username}" password="{sasl_plain_password}";
 @asynccontextmanager
 async def as_in_the_manual(script, cluster, topic, *more):
     """Run the manual's command. Each of Kafka's scripts only starts one class."""
-    manual = (Path(__file__).parents[2] / "docs/sources.md").read_text().replace("\\\n", "")
+    manual = (Path(__file__).parents[2] / "docs/reference/sources-and-events.md").read_text()
+    manual = manual.replace("\\\n", "")
     line = re.search(rf"^{script}([^<\n]*)", manual, re.MULTILINE)[1]
     ours = {"$SERVERS": cluster.kafka.servers, TOPIC: topic}
     line = line.replace("2030-01-31", "2020-01-31")
@@ -77,7 +78,7 @@ async def test_a_ticket_is_answered_once_and_its_sender_reads_so(kafka, postgres
             properties = _PROPERTIES.format(**kafka.client(principal))
             (tmp_path / f"{name}.properties").write_text(properties)
         with (tmp_path / "sluicegate.toml").open("a") as out:
-            out.write(example("sources.md", "toml").replace(TOPIC, topic))
+            out.write(example("Sources", "toml").replace(TOPIC, topic))
         await cluster.start(*SERVICES)
         await cluster.user("cara", "curator").upload(publish="true", audience="public")
 
@@ -87,7 +88,7 @@ async def test_a_ticket_is_answered_once_and_its_sender_reads_so(kafka, postgres
                 "kafka-console-consumer.sh", cluster, topic, "--group", topic
             ) as consumer,
         ):
-            message = example("sources.md", "json")
+            message = example("Sources", "json")
             await producer.communicate(f"{MARKER} is no JSON\n{message}{message}".encode())
             assert producer.returncode == 0
             held = await read_until(consumer, seen, "in_review")

@@ -18,7 +18,7 @@ async def day(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("day")
     lone = LoneBroker(folder / "site", database_for(request, folder))
 
-    lone.configure(example("sources.md", "toml"))
+    lone.configure(example("Sources", "toml"))
 
     def at_its_end():
         lone.broker.store.signals.send(["backlog"])

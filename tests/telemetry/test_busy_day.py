@@ -113,7 +113,7 @@ def test_no_query_adds_up_the_replicas_gauges(day):
 def test_every_metric_is_emitted_and_queried_and_has_its_labels_in_the_manual(day):
     assert {point.name for point in day.points} == {metric.name for metric in metrics.ALL}
     queried = {name for _, query, _ in queries() for name, _ in selectors(query)}
-    manual = (ROOT / "docs/observability.md").read_text()
+    manual = (ROOT / "docs/reference/telemetry.md").read_text()
     for point in day.points:
         assert as_prometheus([point]).keys() & queried, point.name
         (row,) = re.findall(rf"^\| `{point.name}` \|[^|]*\|([^|]*)\|", manual, re.MULTILINE)
