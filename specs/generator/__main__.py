@@ -2,14 +2,18 @@
 
 import argparse
 
-from . import files
+from . import files, reference
 
-parser = argparse.ArgumentParser("python -m specs.generator", description="Rewrite specs/*.json.")
+parser = argparse.ArgumentParser(
+    "python -m specs.generator",
+    description="Rewrite specs/*.json and the blocks of docs/reference/.",
+)
 parser.add_argument("--release", action="store_true", help="Also move specs/released/ forward.")
 is_release = parser.parse_args().release
 
 surface = files.present()
 files.publish(surface)
+reference.publish(surface)
 if is_release:
     try:
         files.release(surface)

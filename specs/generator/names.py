@@ -87,12 +87,16 @@ def _module(module: ModuleType, typed: bool) -> Named:
                 yield from function(f"{title}.{member}", value)
 
 
-def _parameter(each: Any) -> Json:
+def parameter(each: Any) -> Json:
     schema = TypeAdapter(each.type_descriptor.annotation).json_schema()
     for key, value in (("minimum", each.min), ("maximum", each.max), ("default", each.default)):
         if value is not None:
             schema[key] = to_jsonable_python(value)
     return schema
+
+
+def command_line() -> Any:
+    return typer.main.get_command(app)
 
 
 def command(line: str, given: Any) -> Named:
@@ -104,7 +108,7 @@ def command(line: str, given: Any) -> Named:
         names = (
             [f"<{arguments.index(each) + 1}>"] if is_argument else each.opts + each.secondary_opts
         )
-        parameters |= dict.fromkeys(names, _parameter(each))
+        parameters |= dict.fromkeys(names, parameter(each))
         if each.required:
             required.append(names[0])
     yield f"`{line}`", Promise("sent", object_of(parameters, required))
@@ -152,7 +156,7 @@ def promises() -> Named:
     yield from _module(sluicegate, typed=True)
     # The AsyncAPI file has the types of these.
     yield from _module(sluicegate_contracts, typed=False)
-    yield from command("sluicegate", typer.main.get_command(app))
+    yield from command("sluicegate", command_line())
     yield from ((f"exit code {code.name}", Promise("fixed", code.value)) for code in Exit)
     yield from ((file, Promise("sent", _keys(model))) for file, model in _FILES.items())
     yield "environment", Promise("sent", _variables())

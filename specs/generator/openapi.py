@@ -14,9 +14,9 @@ from sluicegate_broker.entry.http import problems
 from .routes import ANY, OPERATIONS, Operation, served
 from .schemas import Json, Published, Use, components, object_of, ref
 
-_MANUAL = Path(__file__).parents[2] / "docs/api.md"
+_MANUAL = Path(__file__).parents[2] / "docs/reference/api.md"
 _ABOUT = """\
-The broker's HTTP API. `docs/api.md` explains each field.
+The broker's HTTP API. `docs/reference/api.md` explains each field.
 
 The token gives the account, user, roles and groups. `x-roles` lists the roles of which a caller \
 needs one, and `*` is any known role. What is closed to the caller gives the same 404 as an id \

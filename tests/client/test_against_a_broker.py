@@ -84,7 +84,7 @@ def test_the_example_sends_what_was_approved(
 
 
 def test_the_manual_shows_the_example():
-    assert f"```python\n{EXAMPLE.read_text()}```" in (ROOT / "docs/client.md").read_text()
+    assert f"```python\n{EXAMPLE.read_text()}```" in (ROOT / "docs/integrating.md").read_text()
 
 
 def test_an_edit_makes_a_version_that_needs_its_own_digest(client, outbox):

@@ -26,7 +26,7 @@ from tests.contracts import samples
 
 def test_nothing_that_was_released_is_broken_without_an_upgrade_step(present):
     found = "\n".join(files.unlisted(files.breaking(files.released(), present)))
-    assert not found, f"These changes break programs; see docs/compatibility.md:\n{found}"
+    assert not found, f"These changes break programs; see docs/development.md:\n{found}"
 
 
 def test_only_an_upgrade_step_of_the_coming_release_lists_a_break(tmp_path):

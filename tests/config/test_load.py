@@ -184,7 +184,7 @@ def test_a_new_password_voids_nothing_and_is_never_printed(folder, monkeypatch):
 
 def test_the_manuals_example_loads(tmp_path):
     (tmp_path / "workflows").mkdir()
-    manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/configuration.md").read_text()
     blocks = re.findall(r"```\w+\n(?:#|//) (\S+)\n(.*?)```", manual, re.DOTALL)
     assert {file for file, _ in blocks} == {MAIN, POLICY, "workflows/notice.toml"}
     for file, text in blocks:

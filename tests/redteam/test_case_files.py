@@ -53,7 +53,7 @@ def test_a_case_saved_on_windows_reads_the_same(case):
 
 
 def test_the_manuals_example_is_a_case(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/evaluation.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/red-teaming.md").read_text()
     (tmp_path / "case.toml").write_text(manual.split("```toml\n")[1].split("```")[0])
     for name in ("invoice.txt", "invoice-clean.txt"):
         (tmp_path / name).write_text("Total: EUR 420.00")
