@@ -8,7 +8,7 @@ import aiohttp
 from pydantic import TypeAdapter
 from yarl import URL
 
-from sluicegate_broker.connectors import ConnectorSpec, Sending, Sinks, build
+from sluicegate_broker.connectors import AnyConnectorSpec, Sending, Sinks
 from sluicegate_broker.core.workflow import Tool
 from sluicegate_contracts import SmtpServer
 
@@ -35,7 +35,7 @@ def sinks(url="http://127.0.0.1:1"):
 
 def connector(keys=f'url = "{BASE}"', folder=Path(), sink=None, type_="http", accounts='["*"]'):
     table = tomllib.loads(f'type = "{type_}"\naccounts = {accounts}\n{keys}')
-    return build(TypeAdapter(ConnectorSpec).validate_python(table), folder, sink)
+    return TypeAdapter(AnyConnectorSpec).validate_python(table).connector(folder, sink)
 
 
 def tool(request, arguments="", keys=""):
@@ -50,7 +50,7 @@ PING = tool('method = "POST", path = "/ping"')
 
 
 def request(via, tool=PING, arguments=None, account="acme", key=KEY, seconds=60, **more):
-    via.check_tool(tool)
+    via.spec.check_request(tool)
     until = time.time() + seconds
     return via.request(Sending(account, ACTION, key, tool, arguments or {}, until, **more))
 

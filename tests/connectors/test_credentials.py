@@ -96,7 +96,7 @@ def test_guarantee_1_an_account_gets_its_own_credential_or_none(tmp_path):
     shared = connector(URL + FROM_FILE.replace('"secret"', '"acme"'), tmp_path, accounts='["acme"]')
     for via in (own, shared, connector(URL + "credentials = {}")):
         for account in ("third", "*"):
-            assert not via.serves(account)
+            assert not via.spec.serves(account)
             with pytest.raises(CredentialUnavailable, match="does not serve"):
                 request(via, account=account)
 

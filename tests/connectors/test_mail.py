@@ -43,7 +43,7 @@ def test_copies_reach_the_request(cc, given, copies):
 )
 def test_a_mail_tools_fault_is_named(tool, named):
     with pytest.raises(ValueError, match=named):
-        MAIL.check_tool(tool)
+        MAIL.spec.check_tool(tool, None)
 
 
 def test_the_password_file_is_read_for_each_lease(tmp_path):

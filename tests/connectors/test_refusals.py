@@ -127,7 +127,7 @@ def test_https_and_loopback_are_taken(url):
 def test_a_tools_fault_is_named(request_, arguments, named):
     keys = 'credential = { type = "header", name = "X-Api-Key", secret_env = "S" }'
     with pytest.raises(ValueError, match=re.escape(named)):
-        connector(keys, sink=sinks()).check_tool(tool(request_, arguments))
+        connector(keys, sink=sinks()).spec.check_tool(tool(request_, arguments), None)
 
 
 @pytest.mark.parametrize(
@@ -140,4 +140,4 @@ def test_a_tools_fault_is_named(request_, arguments, named):
 )
 def test_a_lookup_only_reads(request_, named):
     with pytest.raises(ValueError, match=named):
-        connector().check_tool(tool(request_, keys="lookup = true"))
+        connector().spec.check_tool(tool(request_, keys="lookup = true"), None)

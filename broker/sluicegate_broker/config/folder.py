@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -16,10 +16,7 @@ from sluicegate_contracts import _messages as ceiling
 from sluicegate_contracts._fields import Name
 from sluicegate_infra.settings import SetupError
 
-from ..connectors import Connector, ConnectorSpec, Sinks, build
-from ..connectors.http import IDEMPOTENCY_HEADER, HttpConnector, HttpSpec
-from ..connectors.mail import MailConnector
-from ..connectors.minor_units import check_minor_units
+from ..connectors import AnyConnectorSpec, Connector, Sinks
 from ..core.access import ROLES, Session, serves
 from ..core.base import Refusal, Value, quoted
 from ..core.policy import Policy
@@ -99,7 +96,7 @@ class Privacy(Value):
 class _MainFile(Value):
     operator_accounts: frozenset[str] = frozenset()
     records: dict[Name, RecordKind] = {}
-    connectors: dict[Name, ConnectorSpec] = {}
+    connectors: dict[Name, AnyConnectorSpec] = {}
     limits: Limits = Limits()
     delivery: Delivery = Delivery()
     links: LinkRules = LinkRules()
@@ -143,10 +140,9 @@ class Config:
         return ROLES.union(*(flow.roles for flow in self.workflows.values()), *pinning)
 
     @property
-    def minor_units(self) -> dict[str, dict[str, int]]:
+    def minor_units(self) -> dict[str, Mapping[str, int]]:
         """By connector."""
-        specs = ((name, each.spec) for name, each in self.connectors.items())
-        return {name: spec.minor_units for name, spec in specs if isinstance(spec, HttpSpec)}
+        return {name: each.spec.currency_decimals for name, each in self.connectors.items()}
 
     def open_to_every_account(self) -> list[str]:
         return [
@@ -176,14 +172,14 @@ class Config:
             raise Refusal("forbidden", "operator_required", detail)
 
     def connectors_for(self, account: str) -> frozenset[str]:
-        return frozenset(n for n, c in self.connectors.items() if c.serves(account))
+        return frozenset(n for n, c in self.connectors.items() if c.spec.serves(account))
 
     def notices_for(self, account: str) -> dict[str, Target]:
         return {
             name: target
             for name, target in self.notices.items()
             if serves(target.accounts, account)
-            and self.connectors[target.connector].serves(account)
+            and self.connectors[target.connector].spec.serves(account)
         }
 
     def tool(self, account: str, workflow: str, name: str) -> Tool | None:
@@ -310,18 +306,10 @@ class Files:
                 alone = {"tools": {name: tool}, "visible_fields": known}
                 workflow.model_copy(update=alone).check_against(kind)
             with file.at("tools", name):
-                _check_tool(self.main.connectors.get(tool.connector), tool, kind)
-
-
-def _check_tool(spec: ConnectorSpec | None, tool: Tool, kind: RecordKind | None) -> None:
-    if spec is None:
-        raise ValueError(f"connector: sluicegate.toml has no [connectors.{tool.connector}]")
-    if isinstance(spec, HttpSpec):
-        header = spec.idempotency_header if spec.url else IDEMPOTENCY_HEADER
-        HttpConnector(spec, "", header).check_tool(tool)
-        check_minor_units(tool, kind, spec.minor_units)
-    else:
-        MailConnector.check_tool(tool)
+                if (spec := self.main.connectors.get(tool.connector)) is None:
+                    missing = f"[connectors.{tool.connector}]"
+                    raise ValueError(f"connector: sluicegate.toml has no {missing}")
+                spec.check_tool(tool, kind)
 
 
 def load(folder: Path, sinks: Sinks | None = None) -> Config:
@@ -330,7 +318,7 @@ def load(folder: Path, sinks: Sinks | None = None) -> Config:
     main, connectors, notices = files.main, {}, {}
     for name, spec in main.connectors.items():
         with files.main_file.at("connectors", name):
-            connectors[name] = build(spec, folder, sinks)
+            connectors[name] = spec.connector(folder, sinks)
     for name, target in main.notices.items():
         with files.main_file.at("notices", name):
             notices[name] = target.with_path()

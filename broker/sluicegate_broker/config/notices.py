@@ -8,10 +8,8 @@ from pydantic import Field, field_validator
 from sluicegate_contracts._fields import Address, Name
 
 from ..connectors import ConnectorSpec
-from ..connectors.http import HttpSpec
 from ..connectors.secret import Secret, Variable
 from ..connectors.servers import is_plain_path
-from ..core.access import serves
 from ..core.base import Value, quoted
 
 Event = Literal["held", "expiring", "unknown"]
@@ -47,14 +45,9 @@ class Target(Value):
         """Raise ValueError unless its notices could be sent."""
         if spec is None:
             raise ValueError(f"connector: sluicegate.toml has no [connectors.{self.connector}]")
-        given = {key for key in ("to", "path", "path_env") if getattr(self, key)}
-        if isinstance(spec, HttpSpec) and given not in ({"path"}, {"path_env"}):
-            raise ValueError("an http connector's notices need `path` or `path_env`, and no `to`")
-        if not isinstance(spec, HttpSpec) and given != {"to"}:
-            raise ValueError("an smtp connector's notices need `to`, and no `path` or `path_env`")
-        own = spec.credentials if isinstance(spec, HttpSpec) else None
+        spec.check_notice_keys({key for key in ("to", "path", "path_env") if getattr(self, key)})
         for account in sorted(self.accounts - {"*"}):
-            if not serves(spec.accounts, account) or (own is not None and account not in own):
+            if not spec.serves(account):
                 raise ValueError(
                     f"accounts: the connector {self.connector} does not serve {quoted(account)}"
                 )

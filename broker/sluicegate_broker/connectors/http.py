@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, StrictInt, ValidationError, model_validator
 
@@ -14,17 +15,20 @@ from sluicegate_contracts._execution import MAX_RESPONSE_BYTES
 from sluicegate_contracts._messages import MIB
 
 from ..core.access import serves
-from ..core.base import Value, quoted
+from ..core.base import quoted
 from ..core.endpoint import Endpoint
+from ..core.records import RecordKind
 from ..core.workflow import Tool
 from .credentials import Credential, CredentialSpec, HeaderSpec
 from .encoding import Encoder
 from .endpoint_checks import check_endpoint
 from .headers import CREDENTIALS, HeaderName, folded
-from .minor_units import MinorUnits
-from .sending import CredentialUnavailable, Sending, Unsendable
+from .interface import Connector, ConnectorSpec, Sinks
+from .minor_units import MinorUnits, check_minor_units
+from .oauth import AccessTokens
+from .sending import CredentialUnavailable, Envelope, Notice, Sending, Unsendable
 from .servers import Url, read_ca
-from .templates import body_of
+from .templates import ACTION, body_of, names_sent
 
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 _MEDIA_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
@@ -32,14 +36,12 @@ _MEDIA_TYPES = {"json": "application/json", "form": "application/x-www-form-urle
 _SHARED = "*"
 
 
-class HttpSpec(Value):
+class HttpSpec(ConnectorSpec):
     """A `[connectors.NAME]` table. With no `url`, embedded mode sends to its own sink."""
 
     type: Literal["http"]
-    accounts: frozenset[str] = frozenset()
     url: Url | None = None
     ca_file: Path | None = None
-    timeout_seconds: Annotated[float, Field(gt=0, le=3_600, strict=True)] = 30
     max_response_bytes: Annotated[StrictInt, Field(ge=1, le=MAX_RESPONSE_BYTES)] = MIB
     idempotency_header: HeaderName = IDEMPOTENCY_HEADER
     minor_units: MinorUnits = {}
@@ -67,12 +69,11 @@ class HttpSpec(Value):
         specs = self.by_account.values()
         return CREDENTIALS | {folded(each.name) for each in specs if isinstance(each, HeaderSpec)}
 
-    def connector(self, folder: Path, sink_url: str | None) -> "HttpConnector":
-        """Gather the address, CA and credentials. Raises ValueError."""
+    def connector(self, folder: Path, sinks: Sinks | None) -> "HttpConnector":
         if self.url is None:
-            if sink_url is None:
+            if sinks is None:
                 raise ValueError("`url` is not set")
-            return HttpConnector(self, sink_url, IDEMPOTENCY_HEADER)
+            return HttpConnector(self, sinks.http_url, IDEMPOTENCY_HEADER)
         held = {}
         for account, credential in self.by_account.items():
             try:
@@ -83,9 +84,58 @@ class HttpSpec(Value):
         ca_pem = read_ca(folder, self.ca_file)
         return HttpConnector(self, self.url.rstrip("/"), self.idempotency_header, ca_pem, held)
 
+    def check_request(self, tool: Tool) -> None:
+        # The sink takes the key in the usual header.
+        in_use = self.idempotency_header if self.url else IDEMPOTENCY_HEADER
+        keys = {folded(self.idempotency_header), folded(in_use)}
+        check_endpoint(tool, self.credential_headers | keys)
+
+    def check_tool(self, tool: Tool, kind: RecordKind | None) -> None:
+        self.check_request(tool)
+        check_minor_units(tool, kind, self.minor_units)
+
+    def check_notice_keys(self, given: set[str]) -> None:
+        if given not in ({"path"}, {"path_env"}):
+            raise ValueError("an http connector's notices need `path` or `path_env`, and no `to`")
+
+    def envelope(self, sending: Sending) -> Envelope:
+        """Only the host of the URL, and no header."""
+        tool, encoder = sending.tool, Encoder(sending, self.minor_units)
+        if (endpoint := tool.request) is None:
+            return Envelope()
+        try:
+            text = f"{endpoint.method} {encoder.path(endpoint.path)}"
+            text += f" at {urlsplit(self.url).hostname if self.url else 'the built-in sink'}"
+            if (body := body_of(tool, endpoint)) is not None:
+                encode = encoder.json if endpoint.encoding == "json" else encoder.pairs
+                text += f"\n\n{encode(body)}"
+        except Unsendable as error:
+            text = f"It cannot be sent. {error}"
+        return Envelope(request=text, carries_id=ACTION in names_sent(tool))
+
+    def unplugged(self) -> "HttpSpec":
+        most = self.max_response_bytes
+        return HttpSpec(type="http", accounts=frozenset({"*"}), max_response_bytes=most)
+
+    @property
+    def server_url(self) -> str | None:
+        return self.url and self.url.rstrip("/")
+
+    @property
+    def server_in_words(self) -> str | None:
+        return self.url and f"to {urlsplit(self.url).netloc}"
+
+    @property
+    def accounts_with_a_credential(self) -> frozenset[str]:
+        return frozenset([_SHARED] if self.credentials is None else self.credentials)
+
+    @property
+    def currency_decimals(self) -> Mapping[str, int]:
+        return self.minor_units
+
 
 @dataclass(frozen=True)
-class HttpConnector:
+class HttpConnector(Connector):
     """Turns an action's arguments into the exact request that an executor is leased."""
 
     spec: HttpSpec
@@ -95,9 +145,9 @@ class HttpConnector:
     ca_pem: str | None = field(default=None, repr=False)
     held: Mapping[str, Credential] = field(default_factory=dict, repr=False)
 
-    def serves(self, account: str) -> bool:
-        own = self.spec.credentials
-        return serves(self.spec.accounts, account) and (own is None or account in own)
+    @property
+    def access_tokens(self) -> Mapping[str, AccessTokens]:
+        return {whose: each for whose, each in self.held.items() if isinstance(each, AccessTokens)}
 
     def _owner(self, account: str) -> str:
         return _SHARED if self.spec.credential else account
@@ -116,14 +166,8 @@ class HttpConnector:
             identity.append(self.spec.minor_units)
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
 
-    def check_tool(self, tool: Tool) -> None:
-        """Raise ValueError unless the tool's request can be made for any of its arguments."""
-        keys = {folded(self.spec.idempotency_header), folded(self.idempotency_header)}
-        check_endpoint(tool, self.spec.credential_headers | keys)
-
     def request(self, sending: Sending) -> HttpRequest:
-        """Raises CredentialUnavailable or Unsendable."""
-        if not self.serves(sending.account):
+        if not self.spec.serves(sending.account):
             raise CredentialUnavailable("The connector does not serve this account.")
         if (endpoint := sending.tool.request) is None:
             raise Unsendable("The tool has no request.")
@@ -136,17 +180,16 @@ class HttpConnector:
         credential = self._credential(sending.account, sending.until)
         return request.model_copy(update={"credential": credential})
 
-    def notice(self, account: str, id_: str, path: str, body: str, until: float) -> HttpRequest:
-        """For an account that it serves. Raises CredentialUnavailable."""
+    def notice(self, notice: Notice) -> HttpRequest:
         return HttpRequest(
             method="POST",
-            url=self.url + path,
+            url=self.url + notice.address,
             headers=(
                 Header(name="Content-Type", value=_MEDIA_TYPES["json"]),
-                Header(name=self.idempotency_header, value=id_),
+                Header(name=self.idempotency_header, value=notice.id),
             ),
-            credential=self._credential(account, until),
-            body=body.encode(),
+            credential=self._credential(notice.account, notice.until),
+            body=notice.as_json.encode(),
             ca_pem=self.ca_pem,
             max_response_bytes=self.spec.max_response_bytes,
         )

@@ -6,7 +6,7 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, StrictInt, ValidationError, field_validator, model_validator
 
@@ -15,13 +15,13 @@ from sluicegate_contracts._execution import MAX_HTML_CHARS
 from sluicegate_contracts._fields import Address, Line
 from sluicegate_infra.settings import is_loopback
 
-from ..core.access import serves
-from ..core.base import Value
+from ..core.records import RecordKind
 from ..core.workflow import Bound, Prose, Tool
 from ..text.rendering import to_html
 from ..validation_errors import in_plain_words
+from .interface import Connector, ConnectorSpec, Sinks
 from .secret import Secret, Variable
-from .sending import CredentialUnavailable, Sending
+from .sending import CredentialUnavailable, Envelope, Notice, Sending
 from .servers import read_ca
 
 _MAIL_ARGUMENTS = {
@@ -33,11 +33,10 @@ _MAIL_ARGUMENTS = {
 }
 
 
-class SmtpSpec(Value):
+class SmtpSpec(ConnectorSpec):
     """A `[connectors.NAME]` table. With no `host`, embedded mode delivers to its own sink."""
 
     type: Literal["smtp"]
-    accounts: frozenset[str] = frozenset()
     sender: Address
     sender_name: Annotated[Line, Field(max_length=200)] = ""
     host: str | None = None
@@ -47,7 +46,6 @@ class SmtpSpec(Value):
     username: str | None = None
     password_env: Variable | None = None
     password_file: Path | None = None
-    timeout_seconds: Annotated[float, Field(gt=0, le=3_600, strict=True)] = 30
 
     @field_validator("host")
     @classmethod
@@ -69,16 +67,15 @@ class SmtpSpec(Value):
             raise ValueError("set `password_env` or `password_file`, not both")
         return self
 
-    def connector(self, folder: Path, sink: SmtpServer | None) -> "MailConnector":
-        """Gather the address, CA and password. Raises ValueError."""
+    def connector(self, folder: Path, sinks: Sinks | None) -> "MailConnector":
         if self.host is None:
-            if sink is None:
+            if sinks is None:
                 raise ValueError("`host` is not set")
-            return MailConnector(self, sink)
+            return MailConnector(self, sinks.mail)
         password = None
-        if source := self.password_env or (self.password_file and folder / self.password_file):
+        if where := self.password_env or (self.password_file and folder / self.password_file):
             key = "password_env" if self.password_env else "password_file"
-            password = Secret(key, source, max_chars=4_096)
+            password = Secret(key, where, max_chars=4_096)
             password.read()
         try:
             server = SmtpServer(
@@ -92,30 +89,8 @@ class SmtpSpec(Value):
             raise ValueError(in_plain_words(error)) from None
         return MailConnector(self, server, password)
 
-
-@dataclass(frozen=True)
-class MailConnector:
-    """Turns an action's arguments into the exact request that an executor is leased."""
-
-    spec: SmtpSpec
-    server: SmtpServer
-    password: Secret | None = None
-
-    def serves(self, account: str) -> bool:
-        return serves(self.spec.accounts, account)
-
-    def credential_refused(self, account: str) -> None:
-        """The password is read afresh for each lease, so there is nothing to forget."""
-
-    def revision(self, account: str) -> str:
-        """Changes with where mail goes and as whom, and not with the password."""
-        spec = self.spec
-        identity = [spec.sender, spec.sender_name, spec.host, spec.port, spec.tls, spec.username]
-        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
-
-    @staticmethod
-    def check_tool(tool: Tool) -> None:
-        """Raise ValueError unless every argument of the tool has its place in a mail."""
+    def check_tool(self, tool: Tool, kind: RecordKind | None) -> None:
+        """Every argument of the tool must have its place in a mail."""
         if tool.request or tool.lookup:
             raise ValueError("a mail tool has no `request`, and cannot be a `lookup`")
         if set(tool.destinations) != {"to"} | ({"cc"} & tool.arguments.keys()):
@@ -133,6 +108,50 @@ class MailConnector:
             if given is None or not (isinstance(given, Bound) or given.required):
                 raise ValueError(f"a mail tool needs the required argument {name}")
 
+    def check_notice_keys(self, given: set[str]) -> None:
+        if given != {"to"}:
+            raise ValueError("an smtp connector's notices need `to`, and no `path` or `path_env`")
+
+    def envelope(self, sending: Sending) -> Envelope:
+        return Envelope(f"{self.sender_name} <{self.sender}>" if self.sender_name else self.sender)
+
+    def unplugged(self) -> "SmtpSpec":
+        return SmtpSpec(
+            type="smtp", accounts=frozenset({"*"}), sender=self.sender, sender_name=self.sender_name
+        )
+
+    @property
+    def server_url(self) -> str | None:
+        return self.host and f"smtp://{self.host.lower()}:{self.port}"
+
+    @property
+    def server_in_words(self) -> str | None:
+        return self.host and f"through {self.host} port {self.port}"
+
+    @property
+    def sender_addresses(self) -> tuple[str, ...]:
+        return (self.sender,)
+
+
+@dataclass(frozen=True)
+class MailConnector(Connector):
+    """Turns an action's arguments into the exact request that an executor is leased."""
+
+    spec: SmtpSpec
+    server: SmtpServer
+    password: Secret | None = None
+    # It renders the body as HTML.
+    request_is_slow: ClassVar[bool] = True
+
+    def credential_refused(self, account: str) -> None:
+        """The password is read afresh for each lease, so there is nothing to forget."""
+
+    def revision(self, account: str) -> str:
+        """Changes with where mail goes and as whom, and not with the password."""
+        spec = self.spec
+        identity = [spec.sender, spec.sender_name, spec.host, spec.port, spec.tls, spec.username]
+        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
+
     def message_id(self, action_id: str) -> str:
         """The same for every attempt, so that a mail can be traced back to its action."""
         return f"<{action_id}@{self.spec.sender.partition('@')[2]}>"
@@ -141,21 +160,20 @@ class MailConnector:
         password = self.password.for_lease() if self.password else self.server.password
         return self.server.model_copy(update={"password": password})
 
-    def notice(self, id_: str, to: str, subject: str, body: str) -> MailRequest:
-        """For an account that it serves. Raises CredentialUnavailable."""
+    def notice(self, notice: Notice) -> MailRequest:
         return MailRequest(
             server=self._with_password(),
-            message_id=self.message_id(id_),
+            message_id=self.message_id(notice.id),
             sender=self.spec.sender,
             sender_name=self.spec.sender_name,
-            to=to,
-            subject=subject,
-            body=body,
+            to=notice.address,
+            subject=notice.subject,
+            body=notice.text,
         )
 
     def request(self, sending: Sending) -> MailRequest:
         """Only a body that the filter has passed gets an HTML part, with clickable links."""
-        if not self.serves(sending.account):
+        if not self.spec.serves(sending.account):
             raise CredentialUnavailable("The connector does not serve this account.")
         tool, arguments = sending.tool, sending.arguments
         copies = arguments.get("cc", ())

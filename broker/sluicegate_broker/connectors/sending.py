@@ -1,6 +1,6 @@
 """What a connector is asked to turn into a request, and the two ways in which it may decline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sluicegate_contracts import Attachment, Thread
 
@@ -24,6 +24,30 @@ class Sending:
     thread: Thread | None = None
     # Asks for the tool's status check in place of its own request.
     status_check: bool = False
+
+
+@dataclass(frozen=True)
+class Notice:
+    """One message to reviewers, in each form that a connector may want."""
+
+    account: str
+    id: str
+    # A mailbox, or a webhook's path, which is often its only secret.
+    address: str = field(repr=False)
+    subject: str
+    text: str
+    as_json: str
+    # The credential must still be good at this time.
+    until: float
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """What the connector adds to the arguments."""
+
+    sender: str | None = None
+    request: str | None = None
+    carries_id: bool = False
 
 
 class CredentialUnavailable(Exception):

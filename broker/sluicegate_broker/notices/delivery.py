@@ -5,13 +5,12 @@ import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from sluicegate_contracts import Claim, HttpRequest, Lease, LeasedAction, MailRequest, Outcome
+from sluicegate_contracts import Claim, Lease, LeasedAction, Outcome
 
 from ..broker import Broker
 from ..config.folder import Config
 from ..config.notices import Target
-from ..connectors import CredentialUnavailable
-from ..connectors.http import HttpConnector
+from ..connectors import CredentialUnavailable, Notice, Request
 from ..store import controls, notices, pipeline_queries
 from ..store.unit import Row, Unit, new_step_id
 from . import wording
@@ -90,13 +89,17 @@ async def order(config: Config, unit: Unit, notice: Row) -> None:
 
 def _request(
     config: Config, target: Target, notice: Row, mentions: Sequence[Mention], until: float
-) -> MailRequest | HttpRequest:
-    connector = config.connectors[target.connector]
-    if isinstance(connector, HttpConnector):
-        body = wording.as_json(notice.event, mentions)
-        return connector.notice(notice.account, notice.id, target.path or "", body, until)
-    subject, body = wording.headline(notice.event, mentions), wording.text(notice.event, mentions)
-    return connector.notice(notice.id, target.to or "", subject, body)
+) -> Request:
+    worded = Notice(
+        notice.account,
+        notice.id,
+        address=target.to or target.path or "",
+        subject=wording.headline(notice.event, mentions),
+        text=wording.text(notice.event, mentions),
+        as_json=wording.as_json(notice.event, mentions),
+        until=until,
+    )
+    return config.connectors[target.connector].notice(worded)
 
 
 async def _lease(broker: Broker, unit: Unit, notice: Row, claim: Claim) -> None:

@@ -2,16 +2,15 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sluicegate_contracts import Attachment, Claim, HttpRequest, Lease, LeasedAction, MailRequest
+from sluicegate_contracts import Attachment, Claim, Lease, LeasedAction
 
 from ..broker import Broker
 from ..config.folder import Config
 from ..connectors import CredentialUnavailable, Sending, Unsendable
-from ..connectors.mail import MailConnector
 from ..core import budgets
 from ..core.approval import NOT_PERMITTED, RESERVING, REVOKED, Action, Void
 from ..core.decide import attachments
@@ -68,10 +67,8 @@ async def _lease(
         thread=action.thread,
         status_check=row.state == "unknown",
     )
-    build: Callable[[Sending], MailRequest | HttpRequest] = connector.request
-    # Rendering a mail can take long. Filling in a request is quicker than the trip to a thread.
-    is_mail = isinstance(connector, MailConnector)
-    request = await unit.compute(build, sending) if is_mail else build(sending)
+    build = connector.request
+    request = await unit.compute(build, sending) if connector.request_is_slow else build(sending)
     leased = LeasedAction(
         step_id=new_step_id(),
         action_id=row.id,
@@ -103,7 +100,7 @@ async def _lease(
             leased_at=unit.now,
             attempts=row.attempts + 1,
             idempotency_key=key,
-            message_id=request.message_id if isinstance(request, MailRequest) else None,
+            message_id=connector.message_id(row.id),
             due_at=quiet_at,
             quiet_at=quiet_at,
         )

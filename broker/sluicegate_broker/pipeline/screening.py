@@ -90,8 +90,10 @@ class Screened:
 
 
 def _senders(config: Config, grant: Grant) -> list[str]:
-    specs = (each.spec for each in config.connectors.values() if each.serves(grant.session.account))
-    return [spec.sender for spec in specs if spec.type == "smtp"]
+    specs = (
+        each.spec for each in config.connectors.values() if each.spec.serves(grant.session.account)
+    )
+    return [address for spec in specs for address in spec.sender_addresses]
 
 
 def _outlet(config: Config, shown: Shown) -> Outlet:

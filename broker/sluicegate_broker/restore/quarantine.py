@@ -6,7 +6,6 @@ from typing import Any
 
 from ..broker import Broker
 from ..config.folder import Config
-from ..connectors.mail import MailConnector
 from ..core.workflow import Tool
 from ..pipeline import actions as lifecycle
 from ..pipeline import retries
@@ -49,8 +48,8 @@ def _as_if_sent(config: Config, unit: Unit, row: Row) -> dict[str, Any]:
         # The earliest that it can have been sent, from which an endpoint's memory of it runs.
         "doubted_at": row.doubted_at or row.leased_at or row.created_at,
     }
-    if isinstance(connector, MailConnector):
-        columns["message_id"] = connector.message_id(row.id)
+    if connector and (message_id := connector.message_id(row.id)):
+        columns["message_id"] = message_id
     return columns
 
 

@@ -11,8 +11,6 @@ import aiohttp
 
 from sluicegate_broker import wiring
 from sluicegate_broker.config import folder as config
-from sluicegate_broker.connectors import build
-from sluicegate_broker.connectors.http import HttpConnector
 from sluicegate_broker.connectors.oauth import AccessTokens
 from sluicegate_infra.settings import SetupError, from_environment
 
@@ -76,13 +74,9 @@ def check_tokens(report: Report) -> Probe:
     for name, spec in config.Files(folder).main.connectors.items():
         # The check of the configuration has named a connector that cannot be built.
         with suppress(ValueError):
-            if isinstance(connector := build(spec, folder, None), HttpConnector):
-                for account, held in connector.held.items():
-                    if isinstance(held, AccessTokens):
-                        whose = name if connector.spec.credential else f"{name}, for {account}"
-                        fetches.append(
-                            partial(_fetch_token, report, whose, held, held.secret.read())
-                        )
+            for account, held in spec.connector(folder, None).access_tokens.items():
+                whose = name if account == "*" else f"{name}, for {account}"
+                fetches.append(partial(_fetch_token, report, whose, held, held.secret.read()))
 
     async def probe() -> None:
         await asyncio.gather(*(fetch() for fetch in fetches))

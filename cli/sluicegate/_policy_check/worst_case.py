@@ -17,8 +17,6 @@ from sluicegate_broker.config.policy.question import (
 )
 from sluicegate_broker.config.policy.rules import Rule
 from sluicegate_broker.config.sources import Constant, Source
-from sluicegate_broker.connectors import ConnectorSpec
-from sluicegate_broker.connectors.http import HttpSpec
 from sluicegate_broker.core.access import CUSTOMER_READS
 from sluicegate_broker.core.workflow import (
     Argument,
@@ -143,18 +141,11 @@ def _route(
     )
 
 
-def _server(spec: ConnectorSpec) -> str | None:
-    if isinstance(spec, HttpSpec):
-        return spec.url and spec.url.rstrip("/")
-    return spec.host and f"smtp://{spec.host.lower()}:{spec.port}"
-
-
 def _tool(files: Files, rules: Sequence[Rule], workflow: str, name: str) -> ToolCase:
     flow = files.workflows[workflow]
     tool, fields = flow.tools[name], fields_of(flow, files.main.records)
     spec = files.main.connectors[tool.connector]
-    own = spec.credentials if isinstance(spec, HttpSpec) else None
-    accounts = _accounts(flow.accounts, spec.accounts, ["*"] if own is None else own)
+    accounts = _accounts(flow.accounts, spec.accounts, spec.accounts_with_a_credential)
 
     def route(action: PolicyAction) -> Route | None:
         question = Question(action, workflow, name, tool, fields)
@@ -169,7 +160,7 @@ def _tool(files: Files, rules: Sequence[Rule], workflow: str, name: str) -> Tool
     return ToolCase(
         accounts=accounts,
         connector=tool.connector,
-        server=_server(spec),
+        server=spec.server_url,
         request=request,
         request_digest=digest,
         lookup=tool.lookup,

@@ -4,9 +4,7 @@ from pathlib import Path
 
 from sluicegate_broker.config import folder as config
 from sluicegate_broker.config.retention import Retention
-from sluicegate_broker.connectors import ConnectorSpec, Sinks, build
-from sluicegate_broker.connectors.http import HttpSpec
-from sluicegate_broker.connectors.mail import SmtpSpec
+from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.core.access import Session
 from sluicegate_broker.core.policy import Case, Policy, Question, Ruling
 
@@ -34,21 +32,11 @@ class _PolicyOfTrials(Policy):
         return super().ask(question, named, case)
 
 
-def _unplugged(spec: ConnectorSpec) -> ConnectorSpec:
-    """Built anew, so that no address or credential of the real one can come along."""
-    if isinstance(spec, HttpSpec):
-        most = spec.max_response_bytes
-        return HttpSpec(type="http", accounts=_EVERY_ACCOUNT, max_response_bytes=most)
-    return SmtpSpec(
-        type="smtp", accounts=_EVERY_ACCOUNT, sender=spec.sender, sender_name=spec.sender_name
-    )
-
-
 def configured(files: config.Files, sinks: Sinks) -> config.Config:
     main = files.main
     return config.Config(
         records=main.records,
-        connectors={n: build(_unplugged(c), Path(), sinks) for n, c in main.connectors.items()},
+        connectors={n: c.unplugged().connector(Path(), sinks) for n, c in main.connectors.items()},
         workflows={
             name: workflow.model_copy(update={"accounts": _EVERY_ACCOUNT})
             for name, workflow in files.workflows.items()

@@ -12,6 +12,7 @@ from ...app.caller import checked_id
 from ...app.review import Review
 from ...app.views import ActionView
 from ...app.warnings import ReviewWarning
+from ...connectors import Envelope
 from ...core.base import Refusal
 from ...pipeline.actions import load
 from ...store import passed_over, reads, reservations
@@ -104,7 +105,7 @@ async def screen(
         notices=json.loads(task.notices) + left_out[task.id],
         lines=lines,
         amount=values.amount(action) if whole else None,
-        envelope=values.envelope(config, row, action) if whole else values.Envelope(),
+        envelope=values.envelope(config, row, action) if whole else Envelope(),
         before_saving=before_saving,
         tick=tick_for(before_saving or red, latest_message),
         as_first=as_first,

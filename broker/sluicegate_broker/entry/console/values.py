@@ -1,14 +1,12 @@
 """An action's arguments as a reviewer reads them, each with where it came from."""
 
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from ...app.views import ActionView
 from ...app.warnings import appearing, stated_in
 from ...config.folder import Config
-from ...connectors import Sending, Unsendable
-from ...connectors.encoding import Encoder
-from ...connectors.templates import ACTION, body_of, names_sent
+from ...connectors import Envelope, Sending
+from ...connectors.templates import ACTION, names_sent
 from ...core.approval import Action
 from ...core.arguments import Provenance, options
 from ...core.values import spelling_in
@@ -97,34 +95,9 @@ def recipients(action: Action) -> list[str]:
     return [each for value in given for each in ((value,) if isinstance(value, str) else value)]
 
 
-@dataclass(frozen=True)
-class Envelope:
-    """What the connector adds to the arguments."""
-
-    sender: str | None = None
-    request: str | None = None
-    carries_id: bool = False
-
-
 def envelope(config: Config, row: Row, action: Action) -> Envelope:
-    """Only the host of a URL and no header, since the operator may have put a secret in either."""
     tool = action.tool
-    carries_id = ACTION in names_sent(tool)
     if config.revision(row.account, tool) != row.revision or row.revision is None:
-        return Envelope(carries_id=carries_id)
-    spec = config.connectors[tool.connector].spec
-    if spec.type == "smtp":
-        return Envelope(f"{spec.sender_name} <{spec.sender}>" if spec.sender_name else spec.sender)
-    if (endpoint := tool.request) is None:
-        return Envelope()
-    arguments = action.decision.arguments
-    sending = Sending(row.account, row.id, row.idempotency_key, tool, arguments, 0)
-    encoder = Encoder(sending, spec.minor_units)
-    try:
-        text = f"{endpoint.method} {encoder.path(endpoint.path)}"
-        text += f" at {urlsplit(spec.url).hostname if spec.url else 'the built-in sink'}"
-        if (body := body_of(tool, endpoint)) is not None:
-            text += f"\n\n{(encoder.json if endpoint.encoding == 'json' else encoder.pairs)(body)}"
-    except Unsendable as error:
-        text = f"It cannot be sent. {error}"
-    return Envelope(request=text, carries_id=carries_id)
+        return Envelope(carries_id=ACTION in names_sent(tool))
+    sending = Sending(row.account, row.id, row.idempotency_key, tool, action.decision.arguments, 0)
+    return config.connectors[tool.connector].spec.envelope(sending)

@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 from sluicegate_broker.config.folder import Config
 from sluicegate_broker.config.policy.validation import validate
-from sluicegate_broker.connectors import Connector
 from sluicegate_models.model import Stage
 from sluicegate_models.settings import read_endpoint
 
@@ -27,13 +26,6 @@ def _model(stage: Stage) -> str:
     return "the default engine, on this machine"
 
 
-def _server(connector: Connector) -> str | None:
-    spec = connector.spec
-    if spec.type == "http":
-        return spec.url and f"to {urlsplit(spec.url).netloc}"
-    return spec.host and f"through {spec.host} port {spec.port}"
-
-
 def _account(config: Config) -> str:
     """The one that `init` suggests, unless the workflows are for others only."""
     named = {account for each in config.workflows.values() for account in each.accounts}
@@ -49,7 +41,7 @@ def up(folder: Path, port: int) -> None:
         out.line(f"Sluicegate is ready at {url}", "bold green")
         out.field("mode", "embedded: it binds to loopback, and has no process isolation")
         for name, connector in config.connectors.items():
-            if server := _server(connector):
+            if server := connector.spec.server_in_words:
                 out.field(name, f"really sent, {server}", "yellow")
             else:
                 out.field(name, f"not sent, but written to {workspace.outbox}")
