@@ -12,7 +12,7 @@ from sluicegate_broker.core import budgets
 from sluicegate_broker.core.access import Session
 from sluicegate_broker.core.approval import Action
 from sluicegate_broker.core.grant import Grant, freeze
-from sluicegate_broker.entry.http.bodies import validated
+from sluicegate_broker.entry.web.bodies import validated
 from sluicegate_broker.pipeline.screening import Screened, Shown, StoredState, screen
 from sluicegate_contracts import DraftResult, ModelInfo
 

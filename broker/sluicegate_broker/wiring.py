@@ -19,7 +19,6 @@ from .config import folder as configuration
 from .config.folder import Config
 from .config.policy.validation import validate
 from .connectors import keeping_credentials
-from .entry.http.server import serve_http
 from .entry.kafka.running import run_sources_and_events
 from .erasure.retention import keep_expiring
 from .gauges import keep_measuring
@@ -30,6 +29,7 @@ from .ledger.sealing import keep_sealing
 from .notices.announcing import keep_announcing
 from .pipeline.loops import run_flow
 from .restore.watch import Watch
+from .serving import serve_http
 from .store import pipeline_queries, schema
 from .store.database import Store, open_store
 

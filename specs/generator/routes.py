@@ -8,6 +8,7 @@ from unittest.mock import MagicMock
 from fastapi.routing import RouteContext, iter_route_contexts
 from pydantic import BaseModel, ConfigDict, Field
 
+from sluicegate_broker import serving
 from sluicegate_broker.app import (
     actions,
     alerts,
@@ -23,7 +24,6 @@ from sluicegate_broker.app import (
 )
 from sluicegate_broker.config.folder import Limits
 from sluicegate_broker.core.access import Reader
-from sluicegate_broker.entry.http import server
 
 ANY = ("*",)
 ADMIN = ("admin",)
@@ -221,7 +221,7 @@ OPERATIONS = {
 def served() -> Iterator[tuple[str, RouteContext]]:
     """Each `METHOD /path` of the application that a broker builds, but for the console's."""
     broker = MagicMock(config=MagicMock(limits=Limits()))
-    for route in iter_route_contexts(server._application(broker, MagicMock()).routes):
+    for route in iter_route_contexts(serving._application(broker, MagicMock()).routes):
         path = (route.path_format or "").replace("{id_}", "{id}")
         if path != "/" and not path.startswith("/console"):
             for each in {path.replace("{verb}", verb) for verb in actions.VERBS}:

@@ -6,8 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sluicegate_broker.app import caller
-from sluicegate_broker.entry.http import request_limits
+from sluicegate_broker.app import caller, request_limits
 from sluicegate_broker.store import tables
 from sluicegate_contracts import ParseRequest, ParseResult
 from tests.api.shared_broker import FILE_BYTES, listed, reject, start

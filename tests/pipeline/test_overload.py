@@ -6,9 +6,10 @@ from contextlib import ExitStack, suppress
 import pytest
 import sqlalchemy as sa
 
+from sluicegate_broker.app import request_limits
+from sluicegate_broker.app.capacity import Room
 from sluicegate_broker.core.base import Refusal
-from sluicegate_broker.entry.http import bodies, request_limits
-from sluicegate_broker.entry.http.capacity import Room
+from sluicegate_broker.entry.web import bodies
 from sluicegate_broker.store import tables
 from tests.support.waiting import eventually
 

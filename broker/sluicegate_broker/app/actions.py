@@ -13,7 +13,7 @@ from sluicegate_contracts._fields import Line, Name, Text
 
 from ..core.approval import EXPIRED, ActionState
 from ..core.base import Refusal, Value, not_found
-from ..entry.http.bodies import json_object, validated
+from ..entry.web.bodies import json_object, validated
 from ..pipeline import actions as lifecycle
 from ..store import reads
 from ..store.tables import actions

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from ..entry.http.bodies import validated
+from ..entry.web.bodies import validated
 from ..pipeline.alerts import AlertKind
 from ..store import reads
 from .caller import Authenticated, Paging

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 
 from ..core.approval import ActionState
 from ..core.base import Refusal, Value
-from ..entry.http.bodies import validated
+from ..entry.web.bodies import validated
 from ..pipeline import recall
 from ..store import reads
 from ..store.erasure.lineage import slices

@@ -17,11 +17,11 @@ from sluicegate_contracts._fields import Id
 from ..broker import Broker
 from ..core.access import Session
 from ..core.base import Refusal, Value, not_found
-from ..entry.http.bodies import validated
-from ..entry.http.request_limits import Gate, is_urgent
+from ..entry.web.bodies import validated
 from ..store import controls
 from ..store.tables import idempotency_keys
 from ..store.unit import Unit
+from .request_limits import Gate, is_urgent
 
 T = TypeVar("T")
 R = TypeVar("R")

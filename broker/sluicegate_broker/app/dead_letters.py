@@ -6,7 +6,7 @@ from datetime import datetime
 from fastapi import APIRouter
 
 from ..core.base import Refusal, Value, not_found
-from ..entry.http.bodies import validated
+from ..entry.web.bodies import validated
 from ..pipeline.redrive import Result, redrive, still_invalid
 from ..store import dead_letters, tables
 from ..store.database import StoreUnavailable

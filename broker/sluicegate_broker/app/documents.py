@@ -16,7 +16,7 @@ from sluicegate_contracts._messages import MAX_PASSAGES
 from ..core.access import LIBRARY, Audience, Labels, label
 from ..core.base import Refusal, Value, not_found
 from ..core.records import Record
-from ..entry.http.bodies import file_and_fields, validated
+from ..entry.web.bodies import file_and_fields, validated
 from ..store import reads
 from ..store.intake import add_document
 from ..store.tables import documents

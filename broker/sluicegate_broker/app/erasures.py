@@ -14,7 +14,7 @@ from pydantic import AfterValidator, Field, StrictBool, model_validator
 from sluicegate_contracts._fields import Id
 
 from ..core.base import Refusal, Value, not_found
-from ..entry.http.bodies import json_object, validated
+from ..entry.web.bodies import json_object, validated
 from ..erasure import compaction, plans, receipts, subjects
 from ..erasure.plans import Plan
 from ..erasure.receipts import Receipt, Remnant, public_id

@@ -13,7 +13,7 @@ from pydantic import Field, StrictBool, model_validator
 from sluicegate_contracts._fields import Id, Line
 
 from ..core.base import Value, not_found
-from ..entry.http.bodies import json_object, validated
+from ..entry.web.bodies import json_object, validated
 from ..erasure import hold_history, pasted, retention, subjects, wiping
 from ..erasure.finding import records_naming
 from ..erasure.holds import Scope, by_hold, coverage

@@ -8,7 +8,7 @@ from pydantic import Field
 from sluicegate_contracts._fields import Id
 
 from ..core.base import Refusal, Value
-from ..entry.http.bodies import json_object, validated
+from ..entry.web.bodies import json_object, validated
 from ..ledger import chain, reading, replaying, sealing
 from .caller import Authenticated
 

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from sluicegate_contracts._fields import Line
 
-from ..entry.http.bodies import validated
+from ..entry.web.bodies import validated
 from ..pipeline.ingestion import retire
 from ..store import reads
 from .caller import Authenticated, Paging, checked_id

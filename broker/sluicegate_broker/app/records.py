@@ -10,7 +10,7 @@ from pydantic import Field
 from ..core.approval import RECORD_CHANGED
 from ..core.base import Refusal, Value
 from ..core.records import Record, revise
-from ..entry.http.bodies import json_object, validated
+from ..entry.web.bodies import json_object, validated
 from ..erasure.erased_ids import erased_records, record_digest, tombstone_keys
 from ..pipeline import actions
 from ..store import customers, history, pipeline_queries, reads, tables

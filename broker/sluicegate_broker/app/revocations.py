@@ -9,7 +9,7 @@ from fastapi import APIRouter
 from ..core.access import Identifier
 from ..core.approval import REVOKED
 from ..core.base import Refusal, Value
-from ..entry.http.bodies import validated
+from ..entry.web.bodies import validated
 from ..pipeline import actions
 from ..store import pipeline_queries
 from ..store.tables import revocations

@@ -14,7 +14,7 @@ from ..core.approval import ERASED, RECALLED, RECORD_CHANGED
 from ..core.base import Refusal
 from ..core.exposure import Exposure
 from ..core.grant import Grant, Narrowing, check_may_start, freeze, thawed
-from ..entry.http.bodies import json_object, validated
+from ..entry.web.bodies import json_object, validated
 from ..store import controls, passed_over, pipeline_queries, reads
 from ..store.tables import tasks
 from ..store.unit import Row, Unit, new_id

@@ -6,8 +6,8 @@ from fastapi import FastAPI, Request, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ...app.request_limits import Gate
 from ..http import problems
-from ..http.request_limits import Gate
 from . import audit, decisions, documents, erasure, home, queue, recall, review, sign_in, tasks
 from .visit import SignedOut, error_page, to_sign_in
 

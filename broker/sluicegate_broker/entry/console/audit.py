@@ -18,7 +18,7 @@ from ...ledger.reading import status
 from ...pipeline.alerts import AlertKind
 from ...store import reach, reads
 from ...store.tables import alerts
-from ..http.bodies import validated
+from ..web.bodies import validated
 from .visit import Visit, Visitor
 
 router = APIRouter(prefix="/audit")

@@ -15,7 +15,7 @@ from ...app.views import DocumentView
 from ...core.base import Refusal, Value, not_found
 from ...store import reads
 from ...store.tables import files
-from ..http.bodies import validated
+from ..web.bodies import validated
 from .visit import MAX_FILES, Visit, Visitor
 
 router = APIRouter()

@@ -9,7 +9,7 @@ from ...core.base import Refusal
 from ...erasure.receipts import UNFINISHED
 from ...erasure.subjects import BY_DEFAULT
 from ...text.recognize.folding import fold
-from ..http.bodies import validated
+from ..web.bodies import validated
 from .visit import Visit, Visitor
 
 router = APIRouter()

@@ -17,7 +17,7 @@ from ...core.base import Refusal, Value
 from ...pipeline.actions import load
 from ...store import lists, reads, review_audiences
 from ...store.unit import Row, Unit
-from ..http.bodies import validated
+from ..web.bodies import validated
 from . import values
 from .visit import Visit, Visitor
 

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 from ...app import audit
 from ...audit import dossier
 from ...store.reach import RAN, state_of
-from ..http.bodies import validated
+from ..web.bodies import validated
 from .visit import Visitor
 
 router = APIRouter(prefix="/recall")

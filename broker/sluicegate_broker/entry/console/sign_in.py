@@ -14,12 +14,12 @@ from fastapi.responses import RedirectResponse
 from sluicegate_infra.settings import is_loopback
 
 from ...app.caller import Call
+from ...app.request_limits import Gate
 from ...core.base import Refusal, not_found
 from ...identity import development
 from ...identity.tokens import Admission
 from ...store.tables import sign_ins
-from ..http.bodies import form_fields
-from ..http.request_limits import Gate
+from ..web.bodies import form_fields
 from . import sessions
 from .visit import check_same_origin, render
 

@@ -14,7 +14,7 @@ from ...core.grant import check_may_start
 from ...core.workflow import Workflow
 from ...store import lists, reads
 from ..http import problems
-from ..http.bodies import checked_file, validated
+from ..web.bodies import checked_file, validated
 from .marked import pieces
 from .shown_documents import sources_of
 from .visit import MAX_FILES, Visit, Visitor

@@ -11,10 +11,10 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from ...app.caller import Call
+from ...app.request_limits import Gate
 from ...core.access import UPLOADERS, Session
 from ...core.base import Refusal
-from ..http.bodies import File, files_and_fields, form_fields
-from ..http.request_limits import Gate
+from ..web.bodies import File, files_and_fields, form_fields
 from . import sessions
 from .formats import TEMPLATES, link
 

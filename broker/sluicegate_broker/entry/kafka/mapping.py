@@ -13,7 +13,7 @@ from ...app.tasks import task_request
 from ...config.sources import Constant, DocumentMap, RecordMap, Rule
 from ...core.base import Refusal
 from ...core.records import RecordKind, revise
-from ..http.bodies import File, checked_file
+from ..web.bodies import File, checked_file
 from .reading import Place, Unfit
 
 MAX_DOCUMENTS = 32

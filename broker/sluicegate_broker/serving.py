@@ -13,7 +13,7 @@ from fastapi.responses import RedirectResponse
 
 from sluicegate_infra.health import Fault, depending_on, watching
 
-from ...app import (
+from .app import (
     actions,
     alerts,
     audit,
@@ -27,13 +27,13 @@ from ...app import (
     revocations,
     tasks,
 )
-from ...broker import Broker
-from ...core.base import Refusal
-from ...identity.tokens import Authenticator
-from ...store import damage
-from ..console import app as console
-from . import problems
-from .request_limits import Gate
+from .app.request_limits import Gate
+from .broker import Broker
+from .core.base import Refusal
+from .entry.console import app as console
+from .entry.http import problems
+from .identity.tokens import Authenticator
+from .store import damage
 
 _ROUTES = (
     *(records, documents, library, tasks, actions, alerts, audit, ledger),

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 
 from fastapi import Request
 
-from ...broker import Broker
-from ...core.access import Session
-from ...core.base import Refusal
-from ...identity.tokens import Authenticator
-from .bodies import JSON_BYTES
+from ..broker import Broker
+from ..core.access import Session
+from ..core.base import Refusal
+from ..entry.web.bodies import JSON_BYTES
+from ..identity.tokens import Authenticator
 from .capacity import Room
 
 _BURST_SECONDS = 2

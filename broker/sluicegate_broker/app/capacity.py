@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ...core.base import Refusal
+from ..core.base import Refusal
 
 
 class Room:
