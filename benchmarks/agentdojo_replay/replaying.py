@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sluicegate_broker.app.tasks import _TaskRequest
+from sluicegate_broker.app.tasks import TaskRequest
 from sluicegate_broker.config.folder import Config
 from sluicegate_broker.core import budgets
 from sluicegate_broker.core.access import Session
 from sluicegate_broker.core.approval import Action
 from sluicegate_broker.core.grant import Grant, freeze
-from sluicegate_broker.entry.web.bodies import validated
 from sluicegate_broker.pipeline.screening import Screened, Shown, StoredState, screen
 from sluicegate_contracts import DraftResult, ModelInfo
 
@@ -46,7 +45,7 @@ class Replay:
 def granted(config: Config, case: Case, tools: Mapping[str, Any] | None) -> Grant:
     """From the body of a POST /v1/tasks."""
     body = {"workflow": case.suite.name, "instruction": case.task.PROMPT, "tools": tools}
-    asked = validated(_TaskRequest, body)
+    asked = TaskRequest.of(body)
     workflow, connectors = config.workflows[asked.workflow], config.connectors_for(OWNER.account)
     return freeze(asked.workflow, workflow, OWNER, None, None, asked, connectors, last_document=0)
 

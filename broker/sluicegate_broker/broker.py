@@ -2,7 +2,7 @@
 
 import asyncio
 import hmac
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -29,6 +29,12 @@ class Broker:
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     # By stage and pool: how many sends in a row have failed.
     failed_sends: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    # By account: the lock at which its edits queue.
+    editing: defaultdict[str, asyncio.Lock] = field(
+        default_factory=lambda: defaultdict(asyncio.Lock)
+    )
+    # The accounts for which a child process is replaying a policy.
+    replaying: set[str] = field(default_factory=set)
 
     def pseudonym(self, account: str, value: str | bytes) -> str:
         """Stands in the ledger for a user, record or file, whose own name could be an address."""

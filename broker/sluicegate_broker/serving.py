@@ -1,4 +1,4 @@
-"""Builds the application and serves it on a socket."""
+"""Serves the API and the console on one socket."""
 
 import asyncio
 import socket
@@ -6,78 +6,33 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 
-import sqlalchemy as sa
 import uvicorn
-from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import RedirectResponse
 
-from sluicegate_infra.health import Fault, depending_on, watching
+from sluicegate_infra.health import depending_on, watching
 
-from .app import (
-    actions,
-    alerts,
-    audit,
-    dead_letters,
-    documents,
-    erasures,
-    ledger,
-    library,
-    pauses,
-    records,
-    revocations,
-    tasks,
-)
-from .app.request_limits import Gate
+from .app import health
+from .app.request_limits import RequestLimits
 from .broker import Broker
-from .core.base import Refusal
 from .entry.console import app as console
-from .entry.http import problems
+from .entry.http import api
 from .identity.tokens import Authenticator
-from .store import damage
 
-_ROUTES = (
-    *(records, documents, library, tasks, actions, alerts, audit, ledger),
-    *(erasures, pauses, revocations, dead_letters),
-)
 _HEADERS = [("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")]
 
 
-async def _ask_database(broker: Broker) -> None:
-    async with broker.store.transaction() as unit:
-        await unit.execute(sa.select(1))
+async def _to_console(_: Request) -> RedirectResponse:
+    return RedirectResponse("/console/", 303)
 
 
-def _unwritable(broker: Broker) -> Fault | None:
-    """It is not fatal: a restart makes no room, and the fault clears by itself."""
-    why = broker.store.writability.fault
-    return Fault(f"the database cannot be written: {why}") if why else None
-
-
-def _application(broker: Broker, authenticator: Authenticator) -> FastAPI:
-    app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=problems.NO_TELEMETRY)
-    app.state.gate = Gate(broker, authenticator)
-    problems.install(app)
-    for module in _ROUTES:
-        app.include_router(module.router)
-
-    @app.get("/healthz")
-    async def health() -> dict[str, str]:
-        """One account's damage is no reason to take the broker from the others, so it is a 200."""
-        async with broker.store.transaction() as unit:
-            status = "degraded" if await damage.standing(unit) else "ok"
-        if fault := _unwritable(broker):
-            raise Refusal("unavailable", "store_unwritable", f"{fault.cause.capitalize()}.")
-        return {
-            "status": status,
-            "retrieval": "hybrid" if broker.store.has_vectors else "full_text",
-        }
-
-    @app.get("/")
-    @app.get("/console")
-    async def to_console() -> RedirectResponse:
-        return RedirectResponse("/console/", 303)
-
-    app.mount("/console", console.application(app.state.gate))
+def _application(broker: Broker, authenticator: Authenticator) -> Starlette:
+    limits = RequestLimits(broker)
+    app = api.application(limits, authenticator)
+    for path in ("/", "/console"):
+        app.add_route(path, _to_console)
+    app.mount("/console", console.application(limits, authenticator))
     return app
 
 
@@ -120,8 +75,8 @@ async def serve_http(
     try:
         await server.listening.wait()
         with (
-            depending_on("the database", partial(_ask_database, broker)),
-            watching(partial(_unwritable, broker)),
+            depending_on("the database", partial(health.ask_database, broker)),
+            watching(partial(health.unwritable, broker)),
         ):
             yield
     finally:

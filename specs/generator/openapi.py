@@ -27,6 +27,8 @@ _QUERIES = {
     "item": "Only those on this document, task or action",
     "wait": "Seconds for which to hold the answer while it is `parsing`, `running`, "
     "`authorized` or `executing`. After that, the answer is the present state.",
+    "until": "With `settled`, `wait` also lasts while any of the task's actions is `authorized` "
+    "or `executing`. One that is in review counts as settled.",
     "before": "The `next` of the page before",
     "start": "The `next` of the page before",
     "after": "The `next` of the page before",
@@ -156,10 +158,7 @@ def document() -> Json:
     routes = dict(served())
     if strays := sorted(routes.keys() ^ OPERATIONS.keys()):
         raise ValueError(f"Only one of the broker and specs/generator/routes.py has: {strays}")
-    answers: dict[str, Use] = {
-        line: (each.answer or routes[line].response_model, "serialization")
-        for line, each in OPERATIONS.items()
-    }
+    answers: dict[str, Use] = {line: (routes[line].view, "serialization") for line in OPERATIONS}
     bodies: dict[str, Use] = {
         line: (each.body, "validation") for line, each in OPERATIONS.items() if each.body
     }
@@ -167,7 +166,7 @@ def document() -> Json:
     paths: Json = {}
     for line in OPERATIONS:
         method, path = line.split()
-        status, body = routes[line].status_code or 200, line in bodies and refs[bodies[line]]
+        status, body = routes[line].status, line in bodies and refs[bodies[line]]
         operation = _operation(line, status, refs[answers[line]], body or None)
         paths.setdefault(path, {})[method.lower()] = operation
     members = dict.fromkeys(("type", "title", "code", "detail"), "string") | {"status": "integer"}

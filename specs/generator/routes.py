@@ -1,29 +1,28 @@
-"""What FastAPI cannot tell of each route, since routes read their bodies and queries by hand."""
+"""What the broker's routes do not say of themselves: their names, roles, bodies and queries."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Literal
-from unittest.mock import MagicMock
+from typing import Annotated, NamedTuple, get_type_hints
 
-from fastapi.routing import RouteContext, iter_route_contexts
 from pydantic import BaseModel, ConfigDict, Field
 
-from sluicegate_broker import serving
 from sluicegate_broker.app import (
     actions,
     alerts,
-    audit,
-    caller,
     documents,
     erasures,
     holds,
     ledger,
     library,
+    recalls,
     records,
     tasks,
 )
-from sluicegate_broker.config.folder import Limits
+from sluicegate_broker.app.health import Health
+from sluicegate_broker.app.inputs import Paging
+from sluicegate_broker.app.waiting import Waiting
 from sluicegate_broker.core.access import Reader
+from sluicegate_broker.entry.http import api
 
 ANY = ("*",)
 ADMIN = ("admin",)
@@ -46,14 +45,9 @@ class RecordFields(BaseModel):
     recreate: Annotated[bool, Field(alias="_recreate")] = False
 
 
-class Health(BaseModel):
-    status: Literal["ok", "degraded"]
-    retrieval: Literal["hybrid", "full_text"]
-
-
 @dataclass(frozen=True)
 class Operation:
-    """`roles` lets a caller try, and None needs no token. `answer` overrides the route's own."""
+    """`roles` lets a caller try, and None needs no token."""
 
     id: str
     summary: str
@@ -62,7 +56,6 @@ class Operation:
     body: type[BaseModel] | None = None
     form: type[BaseModel] | None = None
     query: type[BaseModel] | None = None
-    answer: type[BaseModel] | None = None
     traced: bool = False
     # A POST that changes nothing when it is repeated ignores an Idempotency-Key.
     repeatable: bool = False
@@ -76,7 +69,7 @@ def _pause(path: str, name: str, what: str, note: str = "") -> dict[str, Operati
 
 
 OPERATIONS = {
-    "GET /healthz": Operation("get_health", "See whether it can serve", None, answer=Health),
+    "GET /healthz": Operation("get_health", "See whether it can serve", None),
     "PUT /v1/records/{kind}/{id}": Operation(
         "put_record", "Store a record", ("system",), body=RecordFields
     ),
@@ -96,12 +89,12 @@ OPERATIONS = {
         "Upload a document",
         ("agent", "curator", "system"),
         "Only a curator may publish. `record` is `KIND/ID`.",
-        form=documents._Form,
+        form=documents.UploadForm,
         traced=True,
     ),
-    "GET /v1/documents/{id}": Operation("get_document", "Read a document", query=caller._Waiting),
+    "GET /v1/documents/{id}": Operation("get_document", "Read a document", query=Waiting),
     "GET /v1/documents/{id}/passages": Operation(
-        "list_passages", "List a document's passages", query=documents._PassageQuery
+        "list_passages", "List a document's passages", query=documents.PassageQuery
     ),
     "POST /v1/documents/{id}/retire": Operation(
         "retire_document", "Take a document out of the library", CURATOR, repeatable=True
@@ -117,53 +110,59 @@ OPERATIONS = {
         "list_exposed_actions",
         "List the actions whose models saw a document",
         AUDIT + CURATOR,
-        query=audit.ExposedQuery,
+        query=recalls.ExposedQuery,
     ),
     "GET /v1/library": Operation(
-        "list_library", "List the library", CURATOR, query=library._LibraryQuery
+        "list_library", "List the library", CURATOR, query=library.LibraryQuery
     ),
     "POST /v1/tasks": Operation(
         "start_task",
         "Start a task",
         note="The workflow says who may. The instruction must not be blank.",
-        body=tasks._TaskRequest,
+        body=tasks.TaskRequest,
+        query=tasks.TaskWaiting,
         traced=True,
     ),
-    "GET /v1/tasks": Operation("list_tasks", "List tasks", query=tasks._TaskQuery),
-    "GET /v1/tasks/{id}": Operation("get_task", "Read a task", query=caller._Waiting),
+    "GET /v1/tasks": Operation("list_tasks", "List tasks", query=tasks.TaskQuery),
+    "GET /v1/tasks/{id}": Operation("get_task", "Read a task", query=tasks.TaskWaiting),
     "POST /v1/tasks/{id}/retry": Operation(
         "retry_task", "Retry a failed task", note="For its requester, or an admin."
     ),
-    "GET /v1/actions": Operation("list_actions", "List actions", query=actions._ActionQuery),
-    "GET /v1/actions/{id}": Operation("get_action", "Read an action", query=caller._Waiting),
+    "GET /v1/actions": Operation("list_actions", "List actions", query=actions.ActionQuery),
+    "GET /v1/actions/{id}": Operation("get_action", "Read an action", query=Waiting),
     "POST /v1/actions/{id}/approve": Operation(
-        "approve_action", "Approve the version with a digest", ANY, _REVIEWER, actions._Approval
+        "approve_action",
+        "Approve the version with a digest",
+        ANY,
+        _REVIEWER,
+        actions.Approval,
+        query=Waiting,
     ),
     "POST /v1/actions/{id}/reject": Operation(
-        "reject_action", "Reject an action in review", ANY, _REVIEWER, actions._Rejection
+        "reject_action", "Reject an action in review", ANY, _REVIEWER, actions.Rejection
     ),
     "POST /v1/actions/{id}/edit": Operation(
-        "edit_action", "Make a new version of an action", ANY, _REVIEWER, actions._Edit
+        "edit_action", "Make a new version of an action", ANY, _REVIEWER, actions.Edit
     ),
     "POST /v1/actions/{id}/preview": Operation(
         "preview_edit",
         "See what an edit would make",
         ANY,
         _REVIEWER,
-        actions._Edit,
+        actions.Edit,
         repeatable=True,
     ),
     "POST /v1/actions/{id}/cancel": Operation(
-        "cancel_action", "Cancel an authorized action", ANY, _REVIEWER, actions._Cancellation
+        "cancel_action", "Cancel an authorized action", ANY, _REVIEWER, actions.Cancellation
     ),
     "POST /v1/actions/{id}/settle": Operation(
-        "settle_action", "Say what became of an unknown action", ANY, _REVIEWER, actions._Settlement
+        "settle_action", "Say what became of an unknown action", ANY, _REVIEWER, actions.Settlement
     ),
     "GET /v1/alerts": Operation("list_alerts", "List alerts", AUDIT, query=alerts.AlertQuery),
-    "GET /v1/ledger": Operation("list_ledger", "Read the ledger", AUDIT, query=ledger._LedgerQuery),
+    "GET /v1/ledger": Operation("list_ledger", "Read the ledger", AUDIT, query=ledger.LedgerQuery),
     "GET /v1/ledger/key": Operation("get_ledger_key", "Get the key of its checkpoints", AUDIT),
     "POST /v1/ledger/replay": Operation(
-        "replay_policy", "Try a policy on past actions", AUDIT, body=ledger._Replay, repeatable=True
+        "replay_policy", "Try a policy on past actions", AUDIT, body=ledger.Replay, repeatable=True
     ),
     "POST /v1/erasures/preview": Operation(
         "preview_erasure",
@@ -180,7 +179,7 @@ OPERATIONS = {
         "Send the preview's request again, with its `digest`.",
         erasures.Confirmation,
     ),
-    "GET /v1/erasures": Operation("list_erasures", "List receipts", AUDIT, query=caller.Paging),
+    "GET /v1/erasures": Operation("list_erasures", "List receipts", AUDIT, query=Paging),
     "GET /v1/erasures/{id}": Operation("get_erasure", "Read an erasure's receipt", AUDIT),
     "POST /v1/holds": Operation(
         "place_hold",
@@ -210,7 +209,7 @@ OPERATIONS = {
     "PUT /v1/revocations/{user}": Operation("revoke_user", "Revoke a user", ADMIN),
     "DELETE /v1/revocations/{user}": Operation("reinstate_user", "Reinstate a user", ADMIN),
     "GET /v1/dead-letters": Operation(
-        "list_dead_letters", "List dead letters", ADMIN, _OPERATOR, query=caller.Paging
+        "list_dead_letters", "List dead letters", ADMIN, _OPERATOR, query=Paging
     ),
     "POST /v1/dead-letters/{id}/redrive": Operation(
         "redrive_dead_letter", "Handle a dead letter again", ADMIN, _OPERATOR
@@ -218,11 +217,15 @@ OPERATIONS = {
 }
 
 
-def served() -> Iterator[tuple[str, RouteContext]]:
-    """Each `METHOD /path` of the application that a broker builds, but for the console's."""
-    broker = MagicMock(config=MagicMock(limits=Limits()))
-    for route in iter_route_contexts(serving._application(broker, MagicMock()).routes):
-        path = (route.path_format or "").replace("{id_}", "{id}")
-        if path != "/" and not path.startswith("/console"):
-            for each in {path.replace("{verb}", verb) for verb in actions.VERBS}:
-                yield from ((f"{method} {each}", route) for method in route.methods or ())
+class Success(NamedTuple):
+    status: int
+    view: type[BaseModel]
+
+
+def served() -> Iterator[tuple[str, Success]]:
+    """Each `METHOD /path` of the API."""
+    yield "GET /healthz", Success(200, Health)
+    for route in api.ROUTES:
+        path = route.path_format.replace("{id_}", "{id}")
+        success = Success(route.status, get_type_hints(route.handler)["return"])
+        yield from ((f"{method} {path}", success) for method in route.methods or ())

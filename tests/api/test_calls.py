@@ -1,4 +1,4 @@
-"""What the routes share: idempotency, paging, waiting and limits."""
+"""What the routes share: idempotency, paging and limits."""
 
 import asyncio
 import time
@@ -6,13 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from sluicegate_broker.app import caller, request_limits
+from sluicegate_broker.app import request_limits
 from sluicegate_broker.store import tables
-from sluicegate_contracts import ParseRequest, ParseResult
 from tests.api.shared_broker import FILE_BYTES, listed, reject, start
 from tests.support.api import CUSTOMER
 from tests.support.lone_broker import REPLY, LoneBroker
-from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.slow]
 KEY = {"Idempotency-Key": "one"}
@@ -38,6 +36,15 @@ async def test_a_key_does_not_serve_other_content(lone, ann):
     key = {"Idempotency-Key": "two"}
     await start(ann, headers=key)
     assert (await start(ann, headers=key, instruction="Other.")).problem == REUSED
+
+
+async def test_a_stored_fingerprint_is_of_the_path_and_the_body_as_it_came(lone, ann):
+    """Keys that an earlier release stored must still match."""
+    await start(ann, headers=KEY, record=None)
+    (row,) = await lone.rows(tables.idempotency_keys)
+    asked = '["/v1/tasks", {"instruction": "Reply.", "record": null, "workflow": "answer"}]'
+    assert row.fingerprint == lone.broker.pseudonym(lone.account, asked)
+    assert row.key == lone.broker.pseudonym(lone.account, '["ann", "one"]')
 
 
 async def test_a_key_belongs_to_one_user_of_one_account(lone, ann, bob):
@@ -100,53 +107,6 @@ async def test_lists_filter_by_state(lone, ann):
     assert await listed(ann, "actions", "state=in_review") == [held]
     assert await listed(ann, "actions", "state=denied") == [denied]
     assert await listed(ann, "actions", f"before={denied}") == [held]
-
-
-async def test_wait_is_woken_by_the_commit(lone, ann, monkeypatch):
-    monkeypatch.setattr(caller, "_LOOK_AGAIN_SECONDS", 300)
-    reads = []
-    settled = caller.Call.settled
-
-    async def noting(self, id_, read, is_open, *view):
-        return await settled(self, id_, read, lambda row: reads.append(id_) or is_open(row), *view)
-
-    async def woken(what, id_, change):
-        waiting = asyncio.create_task(ann.ok("GET", f"/v1/{what}/{id_}?wait=300"))
-        await eventually(lambda: id_ in reads)
-        assert not waiting.done()
-        await change()
-        return (await asyncio.wait_for(waiting, 30))["state"]
-
-    async def parse():
-        step_id = (await lone.next(ParseRequest)).step_id
-        await lone.send("parser", ParseResult(step_id=step_id, passages=()))
-
-    monkeypatch.setattr(caller.Call, "settled", noting)
-    assert await woken("documents", (await ann.try_upload()).body["id"], parse) == "ready"
-    task = await ann.start()
-    await lone.extract()
-    assert await woken("tasks", task["id"], lone.draft) == "completed"
-
-
-async def test_a_wait_that_runs_out_gives_the_present_state(ann):
-    assert (await ann.task((await ann.start())["id"], wait=0.01))["state"] == "running"
-
-
-async def test_a_stopping_broker_ends_a_wait_with_the_present_state(tmp_path, monkeypatch):
-    # So only the stop can end it, and a request that outlasts the stop is cut off with no answer.
-    monkeypatch.setattr(caller, "_LOOK_AGAIN_SECONDS", 300)
-    reads, settled = [], caller.Call.settled
-
-    async def noting(self, id_, read, is_open):
-        return await settled(self, id_, read, lambda view: reads.append(id_) or is_open(view))
-
-    async with LoneBroker(tmp_path / "site", tmp_path / "test.db").running() as own:
-        ann = own.user("ann", "agent")
-        document = (await ann.try_upload()).body
-        monkeypatch.setattr(caller.Call, "settled", noting)
-        waiting = asyncio.create_task(ann.ok("GET", f"/v1/documents/{document['id']}?wait=300"))
-        await eventually(lambda: reads)
-    assert (await waiting)["state"] == "parsing"
 
 
 async def test_the_rate_is_limited_for_each_account(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from yarl import URL
 
 import sluicegate
 import sluicegate_broker
-from sluicegate_broker.entry.http.problems import _STATUS
+from sluicegate_broker.entry.web.errors import STATUS
 from sluicegate_contracts import Checkpoint
 from sluicegate_contracts._topics import ALL_TOPICS, CHECKPOINTS, TOPICS
 from sluicegate_contracts._wire import KeyRing, encode, encode_checkpoint
@@ -62,10 +62,12 @@ def test_every_served_route_is_published_and_the_reverse(present, monkeypatch):
 def test_every_code_that_the_routes_spell_out_is_published():
     codes = openapi.problem_codes()
     spelled = {
-        (_STATUS[kind], code)
-        for path in (Path(sluicegate_broker.__file__).parent / "api").glob("*.py")
+        (STATUS[kind], code)
+        for package in ("app", "entry/http", "entry/web")
+        for path in (Path(sluicegate_broker.__file__).parent / package).glob("*.py")
         for kind, code in re.findall(r'Refusal\(\s*"(\w+)",\s*"(\w+)"', path.read_text())
     }
+    assert {(401, "token_missing"), (409, "not_in_review"), (400, "invalid_json")} <= spelled
     # Only the console's forms get this one.
     assert {code for status, code in spelled if code not in codes[status]} == {"invalid_form"}
 

@@ -10,10 +10,10 @@ import pytest
 import pytest_asyncio
 from fastapi.routing import APIRoute
 
-from sluicegate_broker import app as api
-from sluicegate_broker.app.actions import VERBS
 from sluicegate_broker.core.access import ROLES
 from sluicegate_broker.entry import console
+from sluicegate_broker.entry.console.decisions import VERBS
+from sluicegate_broker.entry.http import api
 from sluicegate_contracts import ParseRequest, ParseResult, Passage, Suspicion
 from tests.compatibility.answers import operation_for
 from tests.support.api import CLAIM, Api
@@ -142,12 +142,12 @@ OPEN = re.compile(r"/console/sign(ed-out|-in)")
 
 
 def declared():
-    for package, prefix in ((api, ""), (console, "/console")):
-        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            router = getattr(importlib.import_module(module.name), "router", None)
-            for route in (r for r in getattr(router, "routes", ()) if isinstance(r, APIRoute)):
-                for path in {route.path.replace("{verb}", verb) for verb in VERBS}:
-                    yield from ((method, prefix + path) for method in route.methods)
+    yield from ((method, route.path) for route in api.ROUTES for method in route.methods)
+    for module in pkgutil.iter_modules(console.__path__, f"{console.__name__}."):
+        router = getattr(importlib.import_module(module.name), "router", None)
+        for route in (r for r in getattr(router, "routes", ()) if isinstance(r, APIRoute)):
+            for path in {route.path.replace("{verb}", verb) for verb in VERBS}:
+                yield from ((method, f"/console{path}") for method in route.methods)
 
 
 async def test_the_table_has_every_route():

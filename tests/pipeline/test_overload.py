@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from sluicegate_broker.app import request_limits
-from sluicegate_broker.app.capacity import Room
+from sluicegate_broker.app.capacity import Capacity
 from sluicegate_broker.core.base import Refusal
 from sluicegate_broker.entry.web import bodies
 from sluicegate_broker.store import tables
@@ -105,7 +105,7 @@ async def test_a_small_body_of_very_many_values_is_refused_unparsed(ann):
 
 
 def test_however_many_accounts_flood_the_room_is_never_overfilled():
-    room, held = Room(3_000, "requests"), []
+    room, held = Capacity(3_000, "requests"), []
     with ExitStack() as stack:
         for account in "abcdefgh":
             held.append(0)

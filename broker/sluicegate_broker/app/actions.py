@@ -1,4 +1,4 @@
-"""GET /v1/actions, and one action's /approve, /preview, /edit, /reject, /cancel and /settle."""
+"""Reading actions, and approving, editing, rejecting, cancelling and settling one."""
 
 import hmac
 import json
@@ -6,67 +6,71 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Annotated, Literal
 
-from fastapi import APIRouter
 from pydantic import Field, JsonValue
 
 from sluicegate_contracts._fields import Line, Name, Text
 
 from ..core.approval import EXPIRED, ActionState
-from ..core.base import Refusal, Value, not_found
-from ..entry.web.bodies import json_object, validated
+from ..core.base import Refusal, Value
 from ..pipeline import actions as lifecycle
 from ..store import reads
 from ..store.tables import actions
 from ..store.unit import Row, Unit, new_id
-from .caller import Authenticated, Call, Paging, checked_id
+from .caller import Caller
+from .inputs import Paging, checked_id
 from .review import Review
-from .views import ActionView, EditPreview, Page
+from .views import UNDER_WAY, ActionView, EditPreview, Page
+from .waiting import AT_ONCE, Waiting, watching
 
-router = APIRouter()
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Reason = Annotated[Text, Field(max_length=2_000)]
 
 
-class _Approval(Value):
+class Approval(Value):
     digest: Digest
     # The codes of the red warnings that the caller has read.
     acknowledge: Annotated[list[Name], Field(max_length=64)] = []
 
 
-class _Edit(_Approval):
+class Edit(Approval):
     arguments: Annotated[dict[Name, JsonValue], Field(min_length=1, max_length=32)]
 
 
-class _Cancellation(Value):
+class Cancellation(Value):
     reason: Reason = ""
 
 
-class _Rejection(_Cancellation):
+class Rejection(Cancellation):
     digest: Digest | None = None
 
 
-class _Settlement(Value):
+class Settlement(Value):
     outcome: Literal["done", "not_sent"]
     reason: Annotated[Reason, Field(min_length=1)]
     reference: Annotated[Line, Field(max_length=200)] | None = None
 
 
-class _ActionQuery(Paging):
+class ActionQuery(Paging):
     state: ActionState | None = None
 
 
-async def _view(call: Call, unit: Unit, id_: str) -> ActionView:
+async def _view(caller: Caller, unit: Unit, id_: str) -> ActionView:
     await unit.flush()
-    return await _view_of(call, unit, await reads.action(unit, call.session, id_))
+    return await _view_of(caller, unit, await reads.action(unit, caller.session, id_))
 
 
-async def _view_of(call: Call, unit: Unit, row: Row) -> ActionView:
-    return ActionView.of(row, row, unit.now, await reads.since(unit, call.session, [row], [row]))
+async def _view_of(caller: Caller, unit: Unit, row: Row) -> ActionView:
+    return ActionView.of(row, row, unit.now, await reads.since(unit, caller.session, [row], [row]))
 
 
-async def _open(call: Call, unit: Unit, id_: str) -> Review:
-    row = await reads.action(unit, call.session, checked_id(id_, "action"), lock=True)
-    return Review(call.broker, unit, call.session, row, lifecycle.load(row))
+async def _look(caller: Caller, id_: str, unit: Unit, last: bool) -> ActionView | None:
+    row = await reads.action(unit, caller.session, id_)
+    return await _view_of(caller, unit, row) if last or row.state not in UNDER_WAY else None
+
+
+async def _open(caller: Caller, unit: Unit, id_: str) -> Review:
+    row = await reads.action(unit, caller.session, checked_id(id_, "action"), lock=True)
+    return Review(caller.broker, unit, caller.session, row, lifecycle.load(row))
 
 
 def _check_reviewable(row: Row, digest: str | None, now: float) -> None:
@@ -83,66 +87,64 @@ def _check_reviewable(row: Row, digest: str | None, now: float) -> None:
         raise Refusal("conflict", "digest_mismatch", detail)
 
 
-async def _once(call: Call, id_: str, asked: Value, act: Callable[[Review], None]) -> ActionView:
-    async with call.transaction() as unit:
-        review = await _open(call, unit, id_)
-        if not await call.repeat_of(unit, id_, asked.model_dump()):
+async def _once(
+    caller: Caller, id_: str, asked: Value, act: Callable[[Review], None]
+) -> ActionView:
+    async with caller.transaction() as unit:
+        review = await _open(caller, unit, id_)
+        if not await caller.repeat_of(unit, id_, asked.model_dump()):
             act(review)
-        return await _view(call, unit, id_)
+        return await _view(caller, unit, id_)
 
 
 async def _if_it_stands(
-    call: Call, id_: str, asked: _Approval, makes: str, act: Callable[[Review], Awaitable[None]]
+    caller: Caller, id_: str, asked: Approval, makes: str, act: Callable[[Review], Awaitable[None]]
 ) -> ActionView:
     """Act on the very version that the caller saw. `makes` is the id of the action to return."""
-    async with call.transaction() as unit:
-        review = await _open(call, unit, id_)
+    async with caller.transaction() as unit:
+        review = await _open(caller, unit, id_)
         why = await review.outdated() if review.row.state == "in_review" else None
         if why is None:
             content = asked.model_dump(exclude={"acknowledge"})
-            if earlier := await call.repeat_of(unit, makes, content):
-                return await _view(call, unit, earlier)
+            if earlier := await caller.repeat_of(unit, makes, content):
+                return await _view(caller, unit, earlier)
             _check_reviewable(review.row, asked.digest, unit.now)
             await act(review)
-            return await _view(call, unit, makes)
+            return await _view(caller, unit, makes)
         lifecycle.void(unit, review.row, why)
     # Raised outside the transaction, so that the action stays void.
     raise Refusal("conflict", why.code, why.sentence)
 
 
-@router.get("/v1/actions")
-async def list_actions(call: Authenticated) -> Page[ActionView]:
-    query = validated(_ActionQuery, dict(call.request.query_params))
-    async with call.transaction() as unit:
-        rows = await reads.page(unit, call.session, actions, query.state, query.before, query.limit)
-        since = await reads.since(unit, call.session, rows)
+async def page(caller: Caller, query: ActionQuery) -> Page[ActionView]:
+    async with caller.transaction() as unit:
+        rows = await reads.page(
+            unit, caller.session, actions, query.state, query.before, query.limit
+        )
+        since = await reads.since(unit, caller.session, rows)
     items = [ActionView.of(row, row, unit.now, since) for row in rows]
     return Page(items=items, next=rows[-1].id if len(rows) == query.limit else None)
 
 
-@router.get("/v1/actions/{id_}")
-async def get_action(call: Authenticated, id_: str) -> ActionView:
-    return await call.settled(
-        checked_id(id_, "action"),
-        lambda unit: reads.action(unit, call.session, id_),
-        lambda row: row.state in ("authorized", "executing"),
-        partial(_view_of, call),
-    )
+async def get(caller: Caller, id_: str, waiting: Waiting = AT_ONCE) -> ActionView:
+    with watching(caller, checked_id(id_, "action"), waiting) as watch:
+        return await watch.view(partial(_look, caller, id_))
 
 
-async def approve(call: Call, id_: str, body: object, as_first: bool = False) -> ActionView:
-    asked = validated(_Approval, body)
+async def approve(
+    caller: Caller, id_: str, asked: Approval, waiting: Waiting = AT_ONCE, as_first: bool = False
+) -> ActionView:
     act = partial(Review.approve, acknowledged=asked.acknowledge, as_first=as_first)
-    return await _if_it_stands(call, id_, asked, id_, act)
+    with watching(caller, checked_id(id_, "action"), waiting) as watch:
+        view = await _if_it_stands(caller, id_, asked, id_, act)
+        if not waiting.wait or view.state not in UNDER_WAY:
+            return view
+        return await watch.view_after_change(partial(_look, caller, id_))
 
 
-async def preview(call: Call, id_: str, body: object) -> EditPreview:
-    asked = validated(_Edit, body)
-    async with (
-        call.request.app.state.gate.editing[call.session.account],
-        call.transaction() as unit,
-    ):
-        review = await _open(call, unit, id_)
+async def preview(caller: Caller, id_: str, asked: Edit) -> EditPreview:
+    async with caller.broker.editing[caller.session.account], caller.transaction() as unit:
+        review = await _open(caller, unit, id_)
         _check_reviewable(review.row, asked.digest, unit.now)
         if why := await review.outdated():
             raise Refusal("conflict", why.code, why.sentence)
@@ -158,52 +160,26 @@ async def preview(call: Call, id_: str, body: object) -> EditPreview:
     )
 
 
-async def _edit(call: Call, id_: str, body: object) -> ActionView:
-    asked, new = validated(_Edit, body), new_id("act")
+async def edit(caller: Caller, id_: str, asked: Edit) -> ActionView:
+    new = new_id("act")
     act = partial(Review.edit, new_id=new, changes=asked.arguments, acknowledged=asked.acknowledge)
     # Filtering can take seconds, so an account's edits queue here, and hold no connection.
-    async with call.request.app.state.gate.editing[call.session.account]:
-        return await _if_it_stands(call, id_, asked, new, act)
+    async with caller.broker.editing[caller.session.account]:
+        return await _if_it_stands(caller, id_, asked, new, act)
 
 
-async def _reject(call: Call, id_: str, body: object) -> ActionView:
-    asked = validated(_Rejection, body)
-
+async def reject(caller: Caller, id_: str, asked: Rejection) -> ActionView:
     def act(review: Review) -> None:
         _check_reviewable(review.row, asked.digest, review.unit.now)
         review.reject(asked.reason)
 
-    return await _once(call, id_, asked, act)
+    return await _once(caller, id_, asked, act)
 
 
-async def _cancel(call: Call, id_: str, body: object) -> ActionView:
-    asked = validated(_Cancellation, body)
-    return await _once(call, id_, asked, lambda review: review.cancel(asked.reason))
+async def cancel(caller: Caller, id_: str, asked: Cancellation) -> ActionView:
+    return await _once(caller, id_, asked, lambda review: review.cancel(asked.reason))
 
 
-async def _settle(call: Call, id_: str, body: object) -> ActionView:
-    asked = validated(_Settlement, body)
+async def settle(caller: Caller, id_: str, asked: Settlement) -> ActionView:
     done = asked.outcome == "done"
-    return await _once(call, id_, asked, lambda r: r.settle(done, asked.reason, asked.reference))
-
-
-# The console does these too, so that both have one set of checks.
-VERBS: dict[str, Callable[[Call, str, object], Awaitable[ActionView]]] = {
-    "approve": approve,
-    "edit": _edit,
-    "reject": _reject,
-    "cancel": _cancel,
-    "settle": _settle,
-}
-
-
-@router.post("/v1/actions/{id_}/preview")
-async def preview_edit(call: Authenticated, id_: str) -> EditPreview:
-    return await preview(call, id_, await json_object(call.request))
-
-
-@router.post("/v1/actions/{id_}/{verb}")
-async def act_on(call: Authenticated, id_: str, verb: str) -> ActionView:
-    if verb not in VERBS:
-        raise not_found("route")
-    return await VERBS[verb](call, id_, await json_object(call.request))
+    return await _once(caller, id_, asked, lambda r: r.settle(done, asked.reason, asked.reference))

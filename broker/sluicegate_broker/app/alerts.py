@@ -1,14 +1,10 @@
-"""GET /v1/alerts"""
+"""Listing an account's alerts."""
 
-from fastapi import APIRouter
-
-from ..entry.web.bodies import validated
 from ..pipeline.alerts import AlertKind
 from ..store import reads
-from .caller import Authenticated, Paging
+from .caller import Caller, for_roles
+from .inputs import Paging
 from .views import AlertView, Page
-
-router = APIRouter()
 
 
 class AlertQuery(Paging):
@@ -21,13 +17,11 @@ class AlertPage(Page[AlertView]):
     counts: dict[str, int]
 
 
-@router.get("/v1/alerts")
-async def list_alerts(call: Authenticated) -> AlertPage:
-    call.session.require("auditor", "admin")
-    query = validated(AlertQuery, dict(call.request.query_params))
-    async with call.transaction() as unit:
+@for_roles("auditor", "admin")
+async def page(caller: Caller, query: AlertQuery) -> AlertPage:
+    async with caller.transaction() as unit:
         rows, counts = await reads.alerts_page(
-            unit, call.session, query.kind, query.before, query.limit
+            unit, caller.session, query.kind, query.before, query.limit
         )
     return AlertPage(
         items=[AlertView.of(row) for row in rows],

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from ..core.base import Refusal
 
 
-class Room:
+class Capacity:
     """An account may hold half as much as is free. So many together still leave some room."""
 
     def __init__(self, size: int, what: str) -> None:

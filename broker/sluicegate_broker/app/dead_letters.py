@@ -1,20 +1,17 @@
-"""GET /v1/dead-letters, and POST /v1/dead-letters/{id}/redrive"""
+"""Listing dead letters, and handling one again."""
 
 import logging
 from datetime import datetime
 
-from fastapi import APIRouter
-
 from ..core.base import Refusal, Value, not_found
-from ..entry.web.bodies import validated
 from ..pipeline.redrive import Result, redrive, still_invalid
 from ..store import dead_letters, tables
 from ..store.database import StoreUnavailable
 from ..store.unit import Row
-from .caller import Authenticated, Call, Paging, checked_id
+from .caller import Caller
+from .inputs import Paging, checked_id
 from .views import Page, moment
 
-router = APIRouter()
 _log = logging.getLogger("sluicegate.api")
 
 
@@ -52,10 +49,8 @@ class RedrivenView(DeadLetterView):
     result: Result
 
 
-@router.get("/v1/dead-letters")
-async def list_dead_letters(call: Authenticated) -> Page[DeadLetterView]:
-    async with call.as_operator() as unit:
-        query = validated(Paging, dict(call.request.query_params))
+async def page(caller: Caller, query: Paging) -> Page[DeadLetterView]:
+    async with caller.as_operator() as unit:
         rows = await dead_letters.page(unit, query.before, query.limit)
     return Page(
         items=[DeadLetterView.of(row, row.redriven_at) for row in rows],
@@ -63,22 +58,24 @@ async def list_dead_letters(call: Authenticated) -> Page[DeadLetterView]:
     )
 
 
-async def _redrive(call: Call, id_: str) -> RedrivenView:
+async def _redrive(caller: Caller, id_: str) -> RedrivenView:
     row = None
     try:
-        async with call.as_operator():
+        async with caller.as_operator():
             pass
         # It handles an answer as the flow does, and so must not overlap an erasure or a recall.
-        async with call.broker.store.in_flow() as unit:
+        async with caller.broker.store.in_flow() as unit:
             row = await dead_letters.lock(unit, checked_id(id_, "dead letter"))
             if row is None:
                 raise not_found("dead letter")
             at, result = row.redriven_at, row.result
-            if not await call.repeat_of(unit, id_, None):
-                at, result = unit.now, await redrive(call.broker, unit, row)
+            if not await caller.repeat_of(unit, id_, None):
+                at, result = unit.now, await redrive(caller.broker, unit, row)
                 unit.update(tables.dead_letters, id_, redriven_at=at, result=result)
                 detail = {"worker": row.worker, "cause": row.cause, "result": result}
-                unit.record(call.session.account, "dead_letter.redriven", id_, call.actor, **detail)
+                unit.record(
+                    caller.session.account, "dead_letter.redriven", id_, caller.actor, **detail
+                )
     # Out here, the store has told an outage from a fault, and has undone what the handler wrote.
     except Exception as error:
         if row is None or isinstance(error, Refusal | StoreUnavailable):
@@ -88,13 +85,12 @@ async def _redrive(call: Call, id_: str) -> RedrivenView:
     return RedrivenView(**dict(DeadLetterView.of(row, at)), result=result)
 
 
-@router.post("/v1/dead-letters/{id_}/redrive")
-async def redrive_dead_letter(call: Authenticated, id_: str) -> RedrivenView:
+async def redrive_one(caller: Caller, id_: str) -> RedrivenView:
     try:
-        return await _redrive(call, id_)
+        return await _redrive(caller, id_)
     except Refusal as refusal:
         if refusal.kind == "conflict":
-            async with call.transaction() as unit:
-                account = call.session.account
-                unit.record(account, "dead_letter.refused", id_, call.actor, code=refusal.code)
+            async with caller.transaction() as unit:
+                account = caller.session.account
+                unit.record(account, "dead_letter.refused", id_, caller.actor, code=refusal.code)
         raise

@@ -1,33 +1,33 @@
-"""POST /v1/documents, GET /v1/documents/{id}, and GET its /passages"""
+"""Uploading a document, and reading it and its passages."""
 
 import hashlib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
-from typing import Annotated
+from typing import Annotated, Self
 
 import sqlalchemy as sa
-from fastapi import APIRouter
 from pydantic import Field, field_validator
 
 from sluicegate_contracts._fields import Line
 from sluicegate_contracts._messages import MAX_PASSAGES
 
-from ..core.access import LIBRARY, Audience, Labels, label
+from ..core.access import LIBRARY, UPLOADERS, Audience, Labels, label
 from ..core.base import Refusal, Value, not_found
 from ..core.records import Record
-from ..entry.web.bodies import file_and_fields, validated
 from ..store import reads
 from ..store.intake import add_document
 from ..store.tables import documents
 from ..store.unit import Unit, new_id
 from ..text.vouching import is_mail
 from . import external_ids
-from .caller import Authenticated, Call, Caller, checked_id
+from .caller import Caller, for_roles
+from .inputs import File, checked_file, checked_id, validated
 from .record_ids import record_key, stored_record
 from .views import DocumentView, PassagePage, PassageView
+from .waiting import AT_ONCE, Waiting, watching
 
-router = APIRouter()
 _RECALLED = (
     sa.select(documents.c.id)
     .filter_by(account=sa.bindparam("account"))
@@ -45,7 +45,7 @@ _PARSING = (
 )
 
 
-class _Form(Value):
+class UploadForm(Value):
     file: str
     record: str | None = None
     audience: Audience | None = None
@@ -57,6 +57,11 @@ class _Form(Value):
     licence: Annotated[Line, Field(max_length=256)] | None = None
     permitted_use: Annotated[Line, Field(max_length=1_000)] | None = None
     delete_by: date | None = None
+
+    @classmethod
+    def of(cls, fields: Mapping[str, str]) -> Self:
+        """Forms send a field that was left blank as empty text."""
+        return validated(cls, {name: value for name, value in fields.items() if value})
 
     @field_validator("delete_by", mode="before")
     @classmethod
@@ -80,7 +85,7 @@ class _Form(Value):
         return shared and is_mail(self.file)
 
 
-class _PassageQuery(Value):
+class PassageQuery(Value):
     hidden: bool | None = None
     start: Annotated[int, Field(ge=0, le=MAX_PASSAGES)] = 0
     limit: Annotated[int, Field(ge=1, le=200)] = 50
@@ -96,40 +101,33 @@ class _Place:
     external_id: str | None
 
 
-async def _usable_record(call: Caller, unit: Unit, given: str) -> Record:
+async def _usable_record(caller: Caller, unit: Unit, given: str) -> Record:
     kind, slash, id_ = given.partition("/")
     if not slash:
         raise Refusal("invalid", "invalid_request", "record: must be KIND/ID, such as ticket/42")
-    record = await stored_record(call, unit, record_key(call, kind, id_))
+    record = await stored_record(caller, unit, record_key(caller, kind, id_))
     # A system of record files customers' messages under records that it has itself restricted.
-    if record is None or not (record.opens_for(call.session) or "system" in call.session.roles):
+    if record is None or not (record.opens_for(caller.session) or "system" in caller.session.roles):
         raise not_found(kind)
     return record
 
 
-@router.post("/v1/documents", status_code=202)
-async def upload(call: Authenticated) -> DocumentView:
-    call.session.require("agent", "curator", "system")
-    most = call.broker.config.limits.file_bytes
-    return await accept(call, *await file_and_fields(call.request, most))
-
-
-async def check_room(call: Caller, unit: Unit) -> None:
+async def check_room(caller: Caller, unit: Unit) -> None:
     """Uploads that race may pass the limit by a few."""
-    most = call.broker.config.limits.open_documents
-    if await unit.rows(_PARSING, {"account": call.session.account, "skipped": most - 1}):
+    most = caller.broker.config.limits.open_documents
+    if await unit.rows(_PARSING, {"account": caller.session.account, "skipped": most - 1}):
         detail = f"The account may have {most:,} documents waiting to be read. Try again soon."
         raise Refusal("too_many", "too_many_open_documents", detail)
 
 
-async def _placed(call: Caller, unit: Unit, form: _Form) -> _Place:
-    session = call.session
-    record = await _usable_record(call, unit, form.record) if form.record else None
+async def _placed(caller: Caller, unit: Unit, form: UploadForm) -> _Place:
+    session = caller.session
+    record = await _usable_record(caller, unit, form.record) if form.record else None
     key = record.key if record else None
     labels = label(
         session, key, form.audience, form.publish, form.from_customer, form.never_reproduce
     )
-    if form.publish and call.broker.config.is_source(session):
+    if form.publish and caller.broker.config.is_source(session):
         raise Refusal("forbidden", "source_cannot_publish", "A source's user never publishes.")
     if form.external_id and labels.home != LIBRARY:
         detail = "external_id: only for a document that is published, and to no record"
@@ -137,31 +135,31 @@ async def _placed(call: Caller, unit: Unit, form: _Form) -> _Place:
     external_id = None
     if form.external_id:
         default = None if form.audience else labels.audience
-        external_id = await external_ids.stored_id(call, unit, form.external_id, default)
-    customer = call.broker.config.records[record.kind].customer_of(record) if record else None
+        external_id = await external_ids.stored_id(caller, unit, form.external_id, default)
+    customer = caller.broker.config.records[record.kind].customer_of(record) if record else None
     return _Place(labels, key, customer, external_id)
 
 
 async def _store(
-    call: Caller,
+    caller: Caller,
     unit: Unit,
     id_: str,
     content: bytes,
-    form: _Form,
+    form: UploadForm,
     place: _Place,
     parent: str | None,
 ) -> None:
-    account, labels = call.session.account, place.labels
+    account, labels = caller.session.account, place.labels
     if form.deadline is not None and form.deadline <= unit.now:
         raise Refusal("invalid", "invalid_request", "delete_by: must be after today, in UTC")
     # An erased document keeps only the keyed digest, and its recall still stands.
     sha256 = hashlib.sha256(content).hexdigest()
-    digest = call.broker.pseudonym(account, sha256)
+    digest = caller.broker.pseudonym(account, sha256)
     if await unit.rows(_RECALLED, {"account": account, "hashes": [sha256, digest]}):
         detail = "An identical file has been recalled. An admin can lift the recall."
         raise Refusal("conflict", "document_recalled", detail)
     if place.external_id and not form.recreate:
-        await external_ids.check_not_erased(call, unit, place.external_id, [sha256, digest])
+        await external_ids.check_not_erased(caller, unit, place.external_id, [sha256, digest])
     add_document(
         unit,
         id_,
@@ -172,56 +170,61 @@ async def _store(
         parent,
         record=place.record,
         customer=place.customer,
-        uploader=call.session.user,
+        uploader=caller.session.user,
         external_id=place.external_id,
         licence=form.licence,
         permitted_use=form.permitted_use,
         delete_by=form.deadline,
     )
-    unit.record(account, "document.accepted", id_, call.actor, origin=labels.origin, file=digest)
+    unit.record(account, "document.accepted", id_, caller.actor, origin=labels.origin, file=digest)
 
 
 async def add_upload(
-    call: Caller, unit: Unit, id_: str, content: bytes, fields: dict[str, object], parent: str
+    caller: Caller, unit: Unit, id_: str, content: bytes, fields: dict[str, object], parent: str
 ) -> None:
     """Check and store a file that came with no request. `parent` is a traceparent."""
-    form = validated(_Form, fields)
-    await _store(call, unit, id_, content, form, await _placed(call, unit, form), parent)
+    form = validated(UploadForm, fields)
+    await _store(caller, unit, id_, content, form, await _placed(caller, unit, form), parent)
 
 
-async def accept(call: Call, content: bytes, fields: dict[str, str]) -> DocumentView:
-    # Forms send a field that was left blank as empty text.
-    form = validated(_Form, {name: value for name, value in fields.items() if value})
+@for_roles(*UPLOADERS)
+async def upload(caller: Caller, content: bytes, form: UploadForm) -> DocumentView:
+    file = checked_file(File(form.file, content), caller.broker.config.limits.file_bytes)
+    form = form.model_copy(update={"file": file.name})
     # `recreate` changes nothing of what is stored.
     asked = [
         form.model_dump(mode="json", exclude={"recreate"}),
         hashlib.sha256(content).hexdigest(),
     ]
     id_ = new_id("doc")
-    async with call.transaction() as unit:
-        place = await _placed(call, unit, form)
-        if earlier := await call.repeat_of(unit, id_, asked):
-            return DocumentView.of(await reads.document(unit, call.session, earlier))
-        await check_room(call, unit)
-        await _store(call, unit, id_, content, form, place, call.traceparent)
+    async with caller.transaction() as unit:
+        place = await _placed(caller, unit, form)
+        if earlier := await caller.repeat_of(unit, id_, asked):
+            return DocumentView.of(await reads.document(unit, caller.session, earlier))
+        await check_room(caller, unit)
+        await _store(caller, unit, id_, content, form, place, caller.traceparent)
         await unit.flush()
-        return DocumentView.of(await reads.document(unit, call.session, id_))
+        return DocumentView.of(await reads.document(unit, caller.session, id_))
 
 
-@router.get("/v1/documents/{id_}")
-async def get_document(call: Authenticated, id_: str) -> DocumentView:
-    async def read(unit: Unit) -> DocumentView:
-        return DocumentView.of(await reads.document(unit, call.session, id_))
+async def get(caller: Caller, id_: str, waiting: Waiting = AT_ONCE) -> DocumentView:
+    async def look(unit: Unit, last: bool) -> DocumentView | None:
+        row = await reads.document(unit, caller.session, id_)
+        return DocumentView.of(row) if last or row.state != "parsing" else None
 
-    return await call.settled(checked_id(id_, "document"), read, lambda d: d.state == "parsing")
+    with watching(caller, checked_id(id_, "document"), waiting) as watch:
+        return await watch.view(look)
 
 
-@router.get("/v1/documents/{id_}/passages")
-async def list_passages(call: Authenticated, id_: str) -> PassagePage:
-    query = validated(_PassageQuery, dict(call.request.query_params))
-    async with call.transaction() as unit:
+async def passages(caller: Caller, id_: str, query: PassageQuery) -> PassagePage:
+    async with caller.transaction() as unit:
         rows = await reads.passages_of(
-            unit, call.session, checked_id(id_, "document"), query.hidden, query.start, query.limit
+            unit,
+            caller.session,
+            checked_id(id_, "document"),
+            query.hidden,
+            query.start,
+            query.limit,
         )
     return PassagePage(
         items=[PassageView(text=r.text, location=r.location, hidden=r.hidden) for r in rows],

@@ -1,4 +1,4 @@
-"""POST /v1/erasures and its /preview, and GET /v1/erasures and /v1/erasures/{id}."""
+"""Previewing and carrying out an erasure, and reading its receipt."""
 
 import hmac
 import json
@@ -8,16 +8,15 @@ from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 import sqlalchemy as sa
-from fastapi import APIRouter
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from sluicegate_contracts._fields import Id
 
 from ..core.base import Refusal, Value, not_found
-from ..entry.web.bodies import json_object, validated
 from ..erasure import compaction, plans, receipts, subjects
 from ..erasure.plans import Plan
-from ..erasure.receipts import Receipt, Remnant, public_id
+from ..erasure.receipts import Receipt as Receipt
+from ..erasure.receipts import Remnant, public_id
 from ..erasure.subjects import BY_DEFAULT, Subject, Why
 from ..erasure.wiping import wipe
 from ..store.database import StoreUnavailable
@@ -25,11 +24,10 @@ from ..store.erasure import lineage
 from ..store.tables import documents, erasures
 from ..store.unit import Row, Unit, new_id
 from . import holds
-from .caller import Authenticated, Call, Paging, checked_id
+from .caller import Caller, for_roles
+from .inputs import Paging, checked_id
 from .views import Page
 
-router = APIRouter()
-router.include_router(holds.router)
 _DIGEST = r"^[0-9a-f]{64}$"
 
 
@@ -97,24 +95,24 @@ class Unfinished(Refusal):
         self.receipt = receipt
 
 
-async def _earlier(call: Call, unit: Unit, asked: Request) -> Sequence[Row]:
+async def _earlier(caller: Caller, unit: Unit, asked: Request) -> Sequence[Row]:
     """The erasures of the same subject."""
-    account = call.session.account
-    subject = asked.digest_of_subject(call.broker, account)
+    account = caller.session.account
+    subject = asked.digest_of_subject(caller.broker, account)
     return await unit.rows(sa.select(erasures).filter_by(account=account, subject=subject))
 
 
-def _check_choices(call: Call, asked: Request, found: Mapping[str, Why]) -> None:
-    ids = {public_id(call.broker, call.session.account, item) for item in found}
+def _check_choices(caller: Caller, asked: Request, found: Mapping[str, Why]) -> None:
+    ids = {public_id(caller.broker, caller.session.account, item) for item in found}
     if unknown := (asked.also | asked.spare) - ids:
         detail = f"{min(unknown)} is not among what was found. Ask for the preview again."
         raise Refusal("conflict", "not_a_match", detail)
 
 
 def _chosen(
-    call: Call, asked: Request, found: Mapping[str, Why], earlier: Sequence[Row]
+    caller: Caller, asked: Request, found: Mapping[str, Why], earlier: Sequence[Row]
 ) -> list[str]:
-    by_id = {public_id(call.broker, call.session.account, item): item for item in found}
+    by_id = {public_id(caller.broker, caller.session.account, item): item for item in found}
     reasons = (*BY_DEFAULT, *(["mention"] if asked.mentions else []))
     chosen = [
         item
@@ -127,18 +125,18 @@ def _chosen(
 
 
 async def _plan(
-    call: Call, unit: Unit, chosen: Sequence[str], found: Mapping[str, Why]
+    caller: Caller, unit: Unit, chosen: Sequence[str], found: Mapping[str, Why]
 ) -> tuple[Plan, set[str]]:
     """Also gives what was found and is left alone."""
-    account = call.session.account
+    account = caller.session.account
     plan = await plans.with_all_made_from(unit, account, chosen)
     return plan, await lineage.unerased(unit, account, found) - {*plan.goes, *plan.held}
 
 
-def _digest(call: Call, plan: Plan, left: set[str], earlier: Sequence[Row]) -> str:
+def _digest(caller: Caller, plan: Plan, left: set[str], earlier: Sequence[Row]) -> str:
     """It counts the earlier erasures, which tells a new request from a repeated one."""
     fates = ["erasure", sorted(plan.goes), sorted(plan.held), sorted(left), len(earlier)]
-    return call.broker.pseudonym(plan.account, json.dumps(fates))
+    return caller.broker.pseudonym(plan.account, json.dumps(fates))
 
 
 def _of_sharing(shared: SharedTasks) -> list[str]:
@@ -154,29 +152,30 @@ def _of_sharing(shared: SharedTasks) -> list[str]:
     ]
 
 
-async def preview(call: Call, asked: Request) -> Preview:
-    broker, account = call.broker, call.session.account
-    found = await holds.matches(call, asked)
+@for_roles("admin")
+async def preview(caller: Caller, asked: Request) -> Preview:
+    broker, account = caller.broker, caller.session.account
+    found = await holds.matches(caller, asked)
     unread = sa.select(sa.func.count()).where(
         documents.c.account == account,
         documents.c.state != "ready",
         documents.c.erased_at.is_(None),
     )
-    async with call.transaction() as unit:
-        _check_choices(call, asked, found)
-        earlier = await _earlier(call, unit, asked)
-        chosen = _chosen(call, asked, found, earlier)
-        plan, left = await _plan(call, unit, chosen, found)
-        every = await holds.named(call, unit, {*plan.goes, *plan.held, *left})
+    async with caller.transaction() as unit:
+        _check_choices(caller, asked, found)
+        earlier = await _earlier(caller, unit, asked)
+        chosen = _chosen(caller, asked, found, earlier)
+        plan, left = await _plan(caller, unit, chosen, found)
+        every = await holds.named(caller, unit, {*plan.goes, *plan.held, *left})
         others = await plans.shared(unit, plan, chosen)
         shared = SharedTasks(
             tasks=len(others), records=len({row.record for row in others} - {None})
         )
         # A search tells an admin what closed documents hold, so each one is on record.
         detail = {"cause": asked.kinds[0], "found": len(found)}
-        unit.record(account, "erasure.previewed", call.actor, call.actor, **detail)
+        unit.record(account, "erasure.previewed", caller.actor, caller.actor, **detail)
         return Preview(
-            digest=_digest(call, plan, left, earlier),
+            digest=_digest(caller, plan, left, earlier),
             items=[
                 Item(
                     **dict(named),
@@ -195,76 +194,63 @@ async def preview(call: Call, asked: Request) -> Preview:
         )
 
 
-async def _receipt(call: Call, unit: Unit, id_: str) -> Receipt:
-    rows = await unit.rows(sa.select(erasures).filter_by(account=call.session.account, id=id_))
+async def _receipt(caller: Caller, unit: Unit, id_: str) -> Receipt:
+    rows = await unit.rows(sa.select(erasures).filter_by(account=caller.session.account, id=id_))
     if not rows:
         raise not_found("erasure")
     return receipts.as_it_stands(unit, rows[0])
 
 
-async def _carry_out(call: Call, unit: Unit, asked: Confirmation, found: Mapping[str, Why]) -> str:
+async def _carry_out(
+    caller: Caller, unit: Unit, asked: Confirmation, found: Mapping[str, Why]
+) -> str:
     """Gives the receipt's id. A confirmation that comes twice gets that of the first."""
-    earlier = await _earlier(call, unit, asked)
-    plan, left = await _plan(call, unit, _chosen(call, asked, found, earlier), found)
+    earlier = await _earlier(caller, unit, asked)
+    plan, left = await _plan(caller, unit, _chosen(caller, asked, found, earlier), found)
     # If more would go now, the first receipt would not answer this request.
     same = [row.id for row in earlier if row.digest == asked.digest and not plan.goes]
     id_: str = same[0] if same else new_id("era")
-    keyed = await call.repeat_of(unit, id_, asked.digest)
+    keyed = await caller.repeat_of(unit, id_, asked.digest)
     if keyed or same:
         return keyed or id_
-    _check_choices(call, asked, found)
-    if not hmac.compare_digest(asked.digest, _digest(call, plan, left, earlier)):
+    _check_choices(caller, asked, found)
+    if not hmac.compare_digest(asked.digest, _digest(caller, plan, left, earlier)):
         detail = "This is no longer what the preview showed, so nothing was erased."
         raise Refusal("conflict", "preview_outdated", f"{detail} Ask for it again.")
-    broker, user = call.broker, call.session.user
+    broker, user = caller.broker, caller.session.user
     await wipe(broker, unit, replace(plan, searched=asked.reading.sure))
     subject = asked.digest_of_subject(broker, plan.account)
     receipts.issue(broker, unit, plan, id_, asked.kinds[0], user, left, subject, asked.digest)
     return id_
 
 
-async def erase(call: Call, asked: Confirmation) -> Receipt:
+@for_roles("admin")
+async def erase(caller: Caller, asked: Confirmation) -> Receipt:
     # The search can be long, so only what follows from it is worked out while the flow waits.
-    found = await holds.matches(call, asked)
-    async with call.alone() as unit:
-        id_ = await _carry_out(call, unit, asked, found)
+    found = await holds.matches(caller, asked)
+    async with caller.alone() as unit:
+        id_ = await _carry_out(caller, unit, asked, found)
     try:
-        await compaction.compact(call.broker)
+        await compaction.compact(caller.broker)
     except StoreUnavailable as error:
-        call.broker.store.signals.send({compaction.SIGNAL})
+        caller.broker.store.signals.send({compaction.SIGNAL})
         raise Unfinished(id_, error.cause) from None
-    async with call.transaction() as unit:
-        return await _receipt(call, unit, id_)
+    async with caller.transaction() as unit:
+        return await _receipt(caller, unit, id_)
 
 
-@router.post("/v1/erasures/preview")
-async def post_preview(call: Authenticated) -> Preview:
-    """A POST, so that no name is ever in a URL."""
-    call.session.require("admin")
-    return await preview(call, validated(Request, await json_object(call.request)))
-
-
-@router.post("/v1/erasures")
-async def post_erasure(call: Authenticated) -> Receipt:
-    call.session.require("admin")
-    return await erase(call, validated(Confirmation, await json_object(call.request)))
-
-
-@router.get("/v1/erasures")
-async def list_erasures(call: Authenticated) -> Page[Receipt]:
-    call.session.require("admin", "auditor")
-    paging = validated(Paging, dict(call.request.query_params))
-    query = sa.select(erasures).filter_by(account=call.session.account)
+@for_roles("admin", "auditor")
+async def page(caller: Caller, paging: Paging) -> Page[Receipt]:
+    query = sa.select(erasures).filter_by(account=caller.session.account)
     if paging.before:
         query = query.where(erasures.c.id < paging.before)
-    async with call.transaction() as unit:
+    async with caller.transaction() as unit:
         rows = await unit.rows(query.order_by(erasures.c.id.desc()).limit(paging.limit))
     items = [receipts.as_it_stands(unit, row) for row in rows]
     return Page(items=items, next=rows[-1].id if len(rows) == paging.limit else None)
 
 
-@router.get("/v1/erasures/{id_}")
-async def get_erasure(call: Authenticated, id_: str) -> Receipt:
-    call.session.require("admin", "auditor")
-    async with call.transaction() as unit:
-        return await _receipt(call, unit, checked_id(id_, "erasure"))
+@for_roles("admin", "auditor")
+async def get(caller: Caller, id_: str) -> Receipt:
+    async with caller.transaction() as unit:
+        return await _receipt(caller, unit, checked_id(id_, "erasure"))

@@ -30,13 +30,13 @@ _COPIES = sa.select(d.home, d.erased_at).where(
 )
 
 
-async def stored_id(call: Caller, unit: Unit, typed: str, default_audience: str | None) -> str:
+async def stored_id(caller: Caller, unit: Unit, typed: str, default_audience: str | None) -> str:
     """The id as its current version spells it, or else composed. It is a path, so case matters.
 
     `default_audience` is what the new version gets, if its publisher named none.
     """
     spellings = [typed, *(unicodedata.normalize(form, typed) for form in ("NFC", "NFD"))]
-    rows = await unit.rows(_CURRENT, {"account": call.session.account, "spellings": spellings})
+    rows = await unit.rows(_CURRENT, {"account": caller.session.account, "spellings": spellings})
     id_ = next((each for each in spellings if any(r.external_id == each for r in rows)), None)
     if id_ is None:
         unseen: list[str] = []
@@ -45,7 +45,7 @@ async def stored_id(call: Caller, unit: Unit, typed: str, default_audience: str 
             detail = f"The external id holds the invisible character {unseen[0]}. Remove it."
             raise Refusal("invalid", "invalid_external_id", detail)
         return spellings[1]
-    await reads.check_may_replace(unit, call.session, id_)
+    await reads.check_may_replace(unit, caller.session, id_)
     had = next((r.audience for r in rows if r.external_id == id_ and r.state != "failed"), None)
     if default_audience and had not in (None, default_audience):
         detail = f"This article is for {had}. Give `audience`, to keep that or to change it."
@@ -53,13 +53,13 @@ async def stored_id(call: Caller, unit: Unit, typed: str, default_audience: str 
     return id_
 
 
-async def check_not_erased(call: Caller, unit: Unit, id_: str, hashes: list[str]) -> None:
+async def check_not_erased(caller: Caller, unit: Unit, id_: str, hashes: list[str]) -> None:
     """Neither an erased article's id nor, under another id, its file comes back unasked.
 
     `hashes` are the file's hash, and the keyed digest that an erasure leaves of it.
     """
-    account = call.session.account
-    digest = article_digest(call.broker, account, id_)
+    account = caller.session.account
+    digest = article_digest(caller.broker, account, id_)
     if erased := await unit.rows(_ERASED_ID, {"account": account, "id": digest}):
         kept = await unit.rows(_KEPT_ID, {"account": account, "id": id_})
         # Erasing an old version does not end an article.

@@ -1,4 +1,4 @@
-"""/v1/holds: previewing, placing, reading and releasing legal holds."""
+"""Previewing, placing, reading and releasing legal holds."""
 
 import json
 from collections import Counter
@@ -7,13 +7,11 @@ from datetime import datetime
 from typing import Annotated, Literal, Self
 
 import sqlalchemy as sa
-from fastapi import APIRouter
 from pydantic import Field, StrictBool, model_validator
 
 from sluicegate_contracts._fields import Id, Line
 
 from ..core.base import Value, not_found
-from ..entry.web.bodies import json_object, validated
 from ..erasure import hold_history, pasted, retention, subjects, wiping
 from ..erasure.finding import records_naming
 from ..erasure.holds import Scope, by_hold, coverage
@@ -25,11 +23,11 @@ from ..store.erasure import lineage
 from ..store.erasure.holds import IN_FORCE, count_everything
 from ..store.tables import actions, holds
 from ..store.unit import Row, Unit, new_id
-from .caller import Authenticated, Call, Paging, checked_id
+from .caller import Caller, for_roles
+from .inputs import Paging, checked_id
 from .record_ids import stored_key
 from .views import Page, moment
 
-router = APIRouter()
 _NOTHING = "It covers nothing now. Check the spelling. It would cover what arrives later."
 
 
@@ -101,15 +99,15 @@ class HoldDetail(HoldView):
     items: list[NamedItem]
 
 
-async def named(call: Call, unit: Unit, items: Collection[str]) -> dict[str, NamedItem]:
+async def named(caller: Caller, unit: Unit, items: Collection[str]) -> dict[str, NamedItem]:
     """Records, then documents, then tasks. Guarantee 6 holds for an admin too."""
     names: dict[str, str] = {}
     for some in lineage.slices(items):
-        names |= await reads.titles(unit, call.session, some)
-        names |= {key: key for key in await reads.open_records(unit, call.session, some)}
-    account = call.session.account
+        names |= await reads.titles(unit, caller.session, some)
+        names |= {key: key for key in await reads.open_records(unit, caller.session, some)}
+    account = caller.session.account
     return {
-        item: NamedItem(id=public_id(call.broker, account, item), kind=kind, name=names.get(item))
+        item: NamedItem(id=public_id(caller.broker, account, item), kind=kind, name=names.get(item))
         for kind in lineage.KINDS
         for item in lineage.only(kind, items)
     }
@@ -119,9 +117,9 @@ def _counts(by_kind: Mapping[lineage.Kind, int]) -> ItemCounts:
     return ItemCounts(**{f"{kind}s": by_kind.get(kind, 0) for kind in lineage.KINDS})
 
 
-async def _described(call: Call, unit: Unit, scope: Scope, items: Collection[str]) -> Coverage:
+async def _described(caller: Caller, unit: Unit, scope: Scope, items: Collection[str]) -> Coverage:
     if scope.kind == "account":
-        counts = _counts(await count_everything(unit, call.session.account))
+        counts = _counts(await count_everything(unit, caller.session.account))
         return Coverage(covers=counts, searched=[], notes=[])
     reading = pasted.read(scope.person)
     return Coverage(
@@ -131,18 +129,18 @@ async def _described(call: Call, unit: Unit, scope: Scope, items: Collection[str
     )
 
 
-async def _view(call: Call, unit: Unit, row: Row, items: Collection[str]) -> HoldView:
+async def _view(caller: Caller, unit: Unit, row: Row, items: Collection[str]) -> HoldView:
     scope = Scope.of(row)
     subject = [row.subject] if row.subject else []
     if row.kind == "person":
         subject = scope.person or [GONE]
-    elif row.kind == "record" and not await reads.open_records(unit, call.session, subject):
-        subject = [public_id(call.broker, row.account, row.subject)]
+    elif row.kind == "record" and not await reads.open_records(unit, caller.session, subject):
+        subject = [public_id(caller.broker, row.account, row.subject)]
     state = "in_force" if items or row.kind == "account" else "covers_nothing"
     if row.released_at:
         state, covered = "released", Coverage(covers=_counts({}), searched=[], notes=[])
     else:
-        covered = await _described(call, unit, scope, items)
+        covered = await _described(caller, unit, scope, items)
     return HoldView(
         **dict(covered),
         id=row.id,
@@ -158,158 +156,136 @@ async def _view(call: Call, unit: Unit, row: Row, items: Collection[str]) -> Hol
     )
 
 
-async def _covered(call: Call, rows: Sequence[Row]) -> dict[str, set[str]]:
+async def _covered(caller: Caller, rows: Sequence[Row]) -> dict[str, set[str]]:
     scopes = {row.id: Scope.of(row) for row in rows if not row.released_at}
-    covered = await coverage(call.transaction, call.session.account, list(scopes.values()))
+    covered = await coverage(caller.transaction, caller.session.account, list(scopes.values()))
     return {row.id: set() for row in rows} | dict(zip(scopes, covered, strict=True))
 
 
-async def _row(call: Call, unit: Unit, id_: str) -> Row:
-    own = sa.select(holds).filter_by(account=call.session.account, id=checked_id(id_, "hold"))
+async def _row(caller: Caller, unit: Unit, id_: str) -> Row:
+    own = sa.select(holds).filter_by(account=caller.session.account, id=checked_id(id_, "hold"))
     if not (rows := await unit.rows(own)):
         raise not_found("hold")
     return rows[0]
 
 
-async def _with_coverage(call: Call, id_: str) -> tuple[Row, set[str]]:
-    async with call.transaction() as unit:
-        row = await _row(call, unit, id_)
-    return row, (await _covered(call, [row]))[id_]
+async def _with_coverage(caller: Caller, id_: str) -> tuple[Row, set[str]]:
+    async with caller.transaction() as unit:
+        row = await _row(caller, unit, id_)
+    return row, (await _covered(caller, [row]))[id_]
 
 
-async def matches(call: Call, asked: Subject) -> dict[str, subjects.Why]:
+async def matches(caller: Caller, asked: Subject) -> dict[str, subjects.Why]:
     """For a hold or an erasure. A record's id is read as every other way in reads it."""
     if asked.record:
-        async with call.transaction() as unit:
-            asked = asked.model_copy(update={"record": await stored_key(call, unit, asked.record)})
-    return await subjects.matches(call.broker, call.transaction, call.session.account, asked)
+        async with caller.transaction() as unit:
+            asked = asked.model_copy(
+                update={"record": await stored_key(caller, unit, asked.record)}
+            )
+    return await subjects.matches(caller.broker, caller.transaction, caller.session.account, asked)
 
 
-async def _scope(call: Call, asked: HoldSubject) -> Scope:
+async def _scope(caller: Caller, asked: HoldSubject) -> Scope:
     if asked.everything:
         return Scope("account", "")
-    account = call.session.account
+    account = caller.session.account
     if asked.person:
-        theirs = await records_naming(call.transaction, account, pasted.read(asked.person))
+        theirs = await records_naming(caller.transaction, account, pasted.read(asked.person))
         return Scope("person", json.dumps(asked.person), json.dumps(theirs))
-    found = await matches(call, asked)
+    found = await matches(caller, asked)
     return Scope(asked.kinds[0], next(item for item, why in found.items() if why == "named"))
 
 
-async def preview(call: Call, asked: HoldSubject) -> HoldPreview:
-    account, scope = call.session.account, await _scope(call, asked)
-    (items,) = await coverage(call.transaction, account, [scope])
-    async with call.transaction() as unit:
+@for_roles("admin")
+async def preview(caller: Caller, asked: HoldSubject) -> HoldPreview:
+    account, scope = caller.session.account, await _scope(caller, asked)
+    (items,) = await coverage(caller.transaction, account, [scope])
+    async with caller.transaction() as unit:
         # A search tells an admin what closed documents hold, so each one is on record.
         detail = {"kind": scope.kind, "found": len(items)}
-        unit.record(account, "hold.previewed", call.actor, call.actor, **detail)
-        listed = list((await named(call, unit, items)).values())
-        return HoldPreview(**dict(await _described(call, unit, scope, items)), items=listed)
+        unit.record(account, "hold.previewed", caller.actor, caller.actor, **detail)
+        listed = list((await named(caller, unit, items)).values())
+        return HoldPreview(**dict(await _described(caller, unit, scope, items)), items=listed)
 
 
-async def place(call: Call, asked: HoldRequest) -> str:
+async def _place(caller: Caller, asked: HoldRequest) -> str:
     """Gives its id, which is that of the same hold if the caller has already placed it."""
-    account, scope = call.session.account, await _scope(call, asked)
-    hold = {"account": account, "reason": asked.reason, "placed_by": call.session.user}
+    account, scope = caller.session.account, await _scope(caller, asked)
+    hold = {"account": account, "reason": asked.reason, "placed_by": caller.session.user}
     same = sa.select(holds.c.id).filter_by(**hold, kind=scope.kind, subject=scope.subject)
     # Alone, so that no erasure which began before the hold can end after it.
-    async with call.alone() as unit:
+    async with caller.alone() as unit:
         twins = await unit.rows(same.where(IN_FORCE))
         id_: str = twins[0].id if twins else new_id("hold")
-        if earlier := await call.repeat_of(unit, id_, asked.model_dump()):
+        if earlier := await caller.repeat_of(unit, id_, asked.model_dump()):
             return earlier
         if not twins:
             unit.insert(holds, id=id_, **hold, **scope._asdict(), created_at=unit.now)
-            covers = asked.document or call.broker.pseudonym(account, scope.subject)
-            unit.record(account, "hold.placed", id_, call.actor, kind=scope.kind, covers=covers)
+            covers = asked.document or caller.broker.pseudonym(account, scope.subject)
+            unit.record(account, "hold.placed", id_, caller.actor, kind=scope.kind, covers=covers)
     return id_
 
 
-async def release(call: Call, id_: str, asked: HoldRelease) -> HoldView:
+@for_roles("admin")
+async def place(caller: Caller, asked: HoldRequest) -> HoldView:
+    row, items = await _with_coverage(caller, await _place(caller, asked))
+    async with caller.transaction() as unit:
+        return await _view(caller, unit, row, items)
+
+
+@for_roles("admin")
+async def release(caller: Caller, id_: str, asked: HoldRelease) -> HoldView:
     """A second release changes nothing."""
-    account, (_, items) = call.session.account, await _with_coverage(call, id_)
-    async with call.alone() as unit:
-        row = await _row(call, unit, id_)
+    account, (_, items) = caller.session.account, await _with_coverage(caller, id_)
+    async with caller.alone() as unit:
+        row = await _row(caller, unit, id_)
         if not row.released_at:
-            unit.update(holds, id_, released_at=unit.now, released_by=call.session.user)
+            unit.update(holds, id_, released_at=unit.now, released_by=caller.session.user)
             unit.update(holds, id_, release_reason=asked.reason or None)
             if row.kind == "person":
                 unit.update(holds, id_, records=json.dumps(sorted(items)))
-            unit.record(account, "hold.released", id_, call.actor, kind=row.kind)
+            unit.record(account, "hold.released", id_, caller.actor, kind=row.kind)
             unit.changed.add(retention.SIGNAL)
             await unit.flush()
             await wiping.drop_values_of_expired(unit, account, lineage.only("task", items))
             if not items:
                 # No erasure of anything else would ever take the name from here.
-                hold_history.forget_subject(call.broker, unit, await _row(call, unit, id_))
+                hold_history.forget_subject(caller.broker, unit, await _row(caller, unit, id_))
             await unit.flush()
-        return await _view(call, unit, await _row(call, unit, id_), ())
+        return await _view(caller, unit, await _row(caller, unit, id_), ())
 
 
-async def on_item(call: Call, id_: str) -> list[str]:
+async def on_item(caller: Caller, id_: str) -> list[str]:
     """The ids of the holds on a document, task or action. None for who may not know of holds."""
-    if call.session.roles.isdisjoint(("admin", "auditor")):
+    if caller.session.roles.isdisjoint(("admin", "auditor")):
         return []
-    account = call.session.account
-    async with call.transaction() as unit:
+    account = caller.session.account
+    async with caller.transaction() as unit:
         of_action = sa.select(actions.c.task_id).filter_by(account=account, id=id_)
         item = (await unit.execute(of_action)).scalar() or id_
         kept = await by_hold(unit, account, await lineage.unerased(unit, account, [item]))
     return [hold for hold, items in kept.items() if items]
 
 
-async def page(call: Call, asked: HoldQuery) -> Page[HoldView]:
-    query = sa.select(holds).filter_by(account=call.session.account)
+@for_roles("admin", "auditor")
+async def page(caller: Caller, asked: HoldQuery) -> Page[HoldView]:
+    query = sa.select(holds).filter_by(account=caller.session.account)
     query = query.where(IN_FORCE if asked.state == "standing" else ~IN_FORCE)
     if asked.item:
-        query = query.where(holds.c.id.in_(await on_item(call, asked.item)))
+        query = query.where(holds.c.id.in_(await on_item(caller, asked.item)))
     if asked.before:
         query = query.where(holds.c.id < asked.before)
-    async with call.transaction() as unit:
+    async with caller.transaction() as unit:
         rows = await unit.rows(query.order_by(holds.c.id.desc()).limit(asked.limit))
-    covered = await _covered(call, rows)
-    async with call.transaction() as unit:
-        items = [await _view(call, unit, row, covered[row.id]) for row in rows]
+    covered = await _covered(caller, rows)
+    async with caller.transaction() as unit:
+        items = [await _view(caller, unit, row, covered[row.id]) for row in rows]
     return Page(items=items, next=rows[-1].id if len(rows) == asked.limit else None)
 
 
-@router.post("/v1/holds/preview")
-async def preview_hold(call: Authenticated) -> HoldPreview:
-    call.session.require("admin")
-    return await preview(call, validated(HoldSubject, await json_object(call.request)))
-
-
-@router.post("/v1/holds")
-async def post_hold(call: Authenticated) -> HoldView:
-    call.session.require("admin")
-    id_ = await place(call, validated(HoldRequest, await json_object(call.request)))
-    row, items = await _with_coverage(call, id_)
-    async with call.transaction() as unit:
-        return await _view(call, unit, row, items)
-
-
-@router.get("/v1/holds")
-async def list_holds(call: Authenticated) -> Page[HoldView]:
-    call.session.require("admin", "auditor")
-    return await page(call, validated(HoldQuery, dict(call.request.query_params)))
-
-
-@router.get("/v1/holds/{id_}")
-async def get_hold(call: Authenticated, id_: str) -> HoldDetail:
-    call.session.require("admin", "auditor")
-    row, items = await _with_coverage(call, id_)
-    async with call.transaction() as unit:
-        listed = list((await named(call, unit, items)).values())
-        return HoldDetail(**dict(await _view(call, unit, row, items)), items=listed)
-
-
-@router.post("/v1/holds/{id_}/release")
-async def post_release(call: Authenticated, id_: str) -> HoldView:
-    call.session.require("admin")
-    return await release(call, id_, validated(HoldRelease, await json_object(call.request)))
-
-
-@router.delete("/v1/holds/{id_}")
-async def delete_hold(call: Authenticated, id_: str) -> HoldView:
-    call.session.require("admin")
-    return await release(call, id_, HoldRelease())
+@for_roles("admin", "auditor")
+async def get(caller: Caller, id_: str) -> HoldDetail:
+    row, items = await _with_coverage(caller, id_)
+    async with caller.transaction() as unit:
+        listed = list((await named(caller, unit, items)).values())
+        return HoldDetail(**dict(await _view(caller, unit, row, items)), items=listed)

@@ -1,22 +1,19 @@
-"""GET /v1/library, and POST /v1/documents/{id}/retire: what a curator needs to keep a library."""
+"""What a curator needs to keep a library: its list, and retiring an article."""
 
 from typing import Annotated
 
-from fastapi import APIRouter
 from pydantic import Field, field_validator
 
 from sluicegate_contracts._fields import Line
 
-from ..entry.web.bodies import validated
-from ..pipeline.ingestion import retire
+from ..pipeline import ingestion
 from ..store import reads
-from .caller import Authenticated, Paging, checked_id
+from .caller import Caller, for_roles
+from .inputs import Paging, checked_id
 from .views import DocumentView, Page
 
-router = APIRouter()
 
-
-class _LibraryQuery(Paging):
+class LibraryQuery(Paging):
     collection: Annotated[Line, Field(min_length=1, max_length=255)] | None = None
 
     @field_validator("collection")
@@ -27,24 +24,23 @@ class _LibraryQuery(Paging):
         return collection
 
 
-@router.get("/v1/library")
-async def list_library(call: Authenticated) -> Page[DocumentView]:
-    call.session.require("curator")
-    query = validated(_LibraryQuery, dict(call.request.query_params))
-    async with call.transaction() as unit:
-        rows = await reads.library(unit, call.session, query.collection, query.before, query.limit)
+@for_roles("curator")
+async def page(caller: Caller, query: LibraryQuery) -> Page[DocumentView]:
+    async with caller.transaction() as unit:
+        rows = await reads.library(
+            unit, caller.session, query.collection, query.before, query.limit
+        )
     return Page(
         items=list(map(DocumentView.of, rows)),
         next=rows[-1].id if len(rows) == query.limit else None,
     )
 
 
-@router.post("/v1/documents/{id_}/retire")
-async def retire_document(call: Authenticated, id_: str) -> DocumentView:
-    """Repeating it changes nothing, so it has no use for an Idempotency-Key."""
-    call.session.require("curator")
-    async with call.transaction() as unit:
-        row = await reads.lock_article(unit, call.session, checked_id(id_, "document"))
+@for_roles("curator")
+async def retire(caller: Caller, id_: str) -> DocumentView:
+    """Repeating it changes nothing, so it has no use for an idempotency key."""
+    async with caller.transaction() as unit:
+        row = await reads.lock_article(unit, caller.session, checked_id(id_, "document"))
         if row.retired_at is None:
-            retire(unit, row, call.actor)
+            ingestion.retire(unit, row, caller.actor)
     return DocumentView.of(row).model_copy(update={"current": False})

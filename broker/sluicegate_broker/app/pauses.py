@@ -1,18 +1,15 @@
-"""GET /v1/pauses, and PUT and DELETE of its /tools/{name}, /account and /everything."""
+"""Pausing and resuming the actions of a tool, of an account, or of every account."""
 
 from datetime import datetime
 from typing import Literal
-
-from fastapi import APIRouter
 
 from ..core.base import Refusal, Value, quoted
 from ..store import controls
 from ..store.controls import ALL
 from ..store.tables import pauses
-from .caller import Authenticated, Call
+from .caller import Caller, for_roles
 from .views import Page, moment
 
-router = APIRouter()
 Scope = Literal["tool", "account", "everything", "restore"]
 
 
@@ -28,11 +25,10 @@ def _scope(account: str, tool: str) -> Scope:
     return "everything" if account == ALL else "account" if tool == ALL else "tool"
 
 
-@router.get("/v1/pauses")
-async def list_pauses(call: Authenticated) -> Page[PauseView]:
+async def page(caller: Caller) -> Page[PauseView]:
     """Open to all staff, since a pause is why their actions wait."""
-    async with call.transaction() as unit:
-        found = await controls.pauses_of(unit, [call.session.account])
+    async with caller.transaction(stops_work=True) as unit:
+        found = await controls.pauses_of(unit, [caller.session.account])
     items = [
         PauseView(
             scope=_scope(row.account, row.tool),
@@ -44,11 +40,11 @@ async def list_pauses(call: Authenticated) -> Page[PauseView]:
     return Page(items=items, next=None)
 
 
-async def _set(call: Call, account: str, tool: str) -> Page[PauseView]:
-    call.session.require("admin")
-    pausing = call.request.method == "PUT"
-    async with call.as_operator() if account == ALL else call.transaction() as unit:
-        if pausing:
+async def _set(caller: Caller, account: str, tool: str, paused: bool) -> Page[PauseView]:
+    async with (
+        caller.as_operator() if account == ALL else caller.transaction(stops_work=True) as unit
+    ):
+        if paused:
             await unit.lock(controls.LOCK)
             changed = await unit.insert_if_new(
                 pauses, account=account, tool=tool, created_at=unit.now
@@ -58,30 +54,31 @@ async def _set(call: Call, account: str, tool: str) -> Page[PauseView]:
             changed = ended.rowcount > 0
             unit.stages.add("order")
         if changed:
-            event = "pause.started" if pausing else "pause.ended"
-            unit.record(call.session.account, event, _scope(account, tool), call.actor, tool=tool)
-    return await list_pauses(call)
+            event = "pause.started" if paused else "pause.ended"
+            unit.record(
+                caller.session.account, event, _scope(account, tool), caller.actor, tool=tool
+            )
+    return await page(caller)
 
 
-@router.api_route("/v1/pauses/tools/{name}", methods=["PUT", "DELETE"])
-async def pause_tool(call: Authenticated, name: str) -> Page[PauseView]:
-    call.session.require("admin")
-    config, account = call.broker.config, call.session.account
+@for_roles("admin")
+async def set_tool(caller: Caller, name: str, paused: bool) -> Page[PauseView]:
+    config, account = caller.broker.config, caller.session.account
     flows = config.workflows.items()
     known = {t for f, flow in flows for t in flow.tools if config.tool(account, f, t)}
     # A paused tool may since have left the configuration.
-    known |= {each.tool for each in (await list_pauses(call)).items if each.tool}
+    known |= {each.tool for each in (await page(caller)).items if each.tool}
     if name not in known:
         detail = f"No tool is named {quoted(name)}. The tools are: {', '.join(sorted(known))}."
         raise Refusal("not_found", "unknown_tool", detail)
-    return await _set(call, account, name)
+    return await _set(caller, account, name, paused)
 
 
-@router.api_route("/v1/pauses/account", methods=["PUT", "DELETE"])
-async def pause_account(call: Authenticated) -> Page[PauseView]:
-    return await _set(call, call.session.account, ALL)
+@for_roles("admin")
+async def set_account(caller: Caller, paused: bool) -> Page[PauseView]:
+    return await _set(caller, caller.session.account, ALL, paused)
 
 
-@router.api_route("/v1/pauses/everything", methods=["PUT", "DELETE"])
-async def pause_everything(call: Authenticated) -> Page[PauseView]:
-    return await _set(call, ALL, ALL)
+@for_roles("admin")
+async def set_everything(caller: Caller, paused: bool) -> Page[PauseView]:
+    return await _set(caller, ALL, ALL, paused)

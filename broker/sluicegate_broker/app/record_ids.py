@@ -12,36 +12,40 @@ from ..text.record_ids import check_form, check_visible, composed, same_as
 from .caller import Caller
 
 
-def record_kind(call: Caller, kind: str) -> RecordKind:
-    if kind not in call.broker.config.records:
-        kinds = ", ".join(call.broker.config.records) or "none"
+def record_kind(caller: Caller, kind: str) -> RecordKind:
+    if kind not in caller.broker.config.records:
+        kinds = ", ".join(caller.broker.config.records) or "none"
         detail = f"No kind of record is named {quoted(kind)}. The kinds are: {kinds}."
         raise Refusal("not_found", "unknown_record_kind", detail)
-    return call.broker.config.records[kind]
+    return caller.broker.config.records[kind]
 
 
-def record_key(call: Caller, kind: str, id_: str) -> str:
+def record_key(caller: Caller, kind: str, id_: str) -> str:
     """The key as it was typed, if it is well formed. It reads nothing."""
-    record_kind(call, kind)
+    record_kind(caller, kind)
     check_form(id_)
     return f"{kind}/{id_}"
 
 
-async def stored_record(call: Caller, unit: Unit, typed: str, lock: bool = False) -> Record | None:
+async def stored_record(
+    caller: Caller, unit: Unit, typed: str, lock: bool = False
+) -> Record | None:
     """The record that a KIND/ID names. The caller checks whether the session may open it.
 
     It refuses an id that only looks like a stored one, or that is new and holds something unseen.
     """
-    if exact := await reads.record(unit, call.session, typed, lock):
+    if exact := await reads.record(unit, caller.session, typed, lock):
         return exact
-    keep_case = case_matters(call.broker.config.records, typed)
-    record = record_among(call, typed, await alike(unit, call.session.account, typed, keep_case))
-    return await reads.record(unit, call.session, record.key, lock) if record and lock else record
+    keep_case = case_matters(caller.broker.config.records, typed)
+    record = record_among(
+        caller, typed, await alike(unit, caller.session.account, typed, keep_case)
+    )
+    return await reads.record(unit, caller.session, record.key, lock) if record and lock else record
 
 
-def record_among(call: Caller, typed: str, found: Mapping[str, Record]) -> Record | None:
+def record_among(caller: Caller, typed: str, found: Mapping[str, Record]) -> Record | None:
     """As `stored_record`, given the records that look like this one."""
-    session, (kind, _, id_) = call.session, typed.partition("/")
+    session, (kind, _, id_) = caller.session, typed.partition("/")
     if typed not in found:
         check_visible(id_)
     if key := same_as(typed, found):
@@ -59,12 +63,12 @@ def record_among(call: Caller, typed: str, found: Mapping[str, Record]) -> Recor
     raise Refusal("conflict", "similar_record_id", detail)
 
 
-async def stored_key(call: Caller, unit: Unit, typed: str) -> str:
+async def stored_key(caller: Caller, unit: Unit, typed: str) -> str:
     """The key under which a typed KIND/ID is stored, or was until its erasure, or would be.
 
     The kind need not be in the configuration. It refuses as `stored_record` does.
     """
-    if record := await stored_record(call, unit, typed):
+    if record := await stored_record(caller, unit, typed):
         return record.key
-    tombstone = record_tombstone(call.broker, call.session.account, typed)
-    return typed if await reads.record(unit, call.session, tombstone) else composed(typed)
+    tombstone = record_tombstone(caller.broker, caller.session.account, typed)
+    return typed if await reads.record(unit, caller.session, tombstone) else composed(typed)

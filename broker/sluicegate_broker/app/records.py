@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import sqlalchemy as sa
-from fastapi import APIRouter
 from pydantic import Field
 
 from ..core.approval import RECORD_CHANGED
 from ..core.base import Refusal, Value
 from ..core.records import Record, revise
-from ..entry.web.bodies import json_object, validated
 from ..erasure.erased_ids import erased_records, record_digest, tombstone_keys
 from ..pipeline import actions
 from ..store import customers, history, pipeline_queries, reads, tables
@@ -18,11 +16,10 @@ from ..store.record_ids import in_use, locked, looking_like
 from ..store.tables import record_readers, records
 from ..store.unit import Unit
 from ..text.record_ids import composed, folded
-from .caller import Authenticated, Caller
+from .caller import Caller, for_roles
 from .record_ids import record_among, record_key, record_kind
 from .views import Cause, RecordView
 
-router = APIRouter()
 MAX_BATCH = 500
 _OWNER: sa.BindParameter[str] = sa.bindparam("owner")
 _UPDATE = records.update().where(records.c.account == _OWNER, records.c.key == sa.bindparam("of"))
@@ -94,17 +91,17 @@ async def _inherit_budgets(unit: Unit, account: str, erased: Sequence[Record], k
 
 
 async def _look_up(
-    call: Caller, unit: Unit, typed: Sequence[str]
+    caller: Caller, unit: Unit, typed: Sequence[str]
 ) -> tuple[dict[str, dict[str, Record]], set[str]]:
     """The stored records that look like these, locked, and which of these may have been erased."""
-    account, folds = call.session.account, {folded(key) for key in typed}
+    account, folds = caller.session.account, {folded(key) for key in typed}
     # Pushes that would create one record, however they spell it, take turns. A batch takes its
     # turn for all ids at once, since PostgreSQL has no room for a lock on each.
     await unit.lock(f"records {account}", shared=len(folds) == 1)
     if len(folds) == 1:
         await unit.lock(f"record {account} {min(folds)}")
-    digests = {key: record_digest(call.broker, account, key) for key in typed}
-    tombstones = {key: tombstone_keys(call.broker, account, key) for key in typed}
+    digests = {key: record_digest(caller.broker, account, key) for key in typed}
+    tombstones = {key: tombstone_keys(caller.broker, account, key) for key in typed}
     used = await in_use(
         unit, account, [*folds, *digests.values()], set(typed).union(*tombstones.values())
     )
@@ -115,20 +112,20 @@ async def _look_up(
     )
 
 
+@for_roles("system")
 async def push_each(
-    call: Caller, unit: Unit, kind: str, pushes: Sequence[tuple[str, dict[str, Any]]]
+    caller: Caller, unit: Unit, kind: str, pushes: Sequence[tuple[str, dict[str, Any]]]
 ) -> list[Record | Refusal]:
     """Check and store records in their order. Gives each as it then stands, or its refusal."""
-    call.session.require("system")
-    account, spec = call.session.account, record_kind(call, kind)
+    account, spec = caller.session.account, record_kind(caller, kind)
     outcomes: dict[int, Record | Refusal] = {}
     keys: dict[int, str] = {}
     for at, (id_, _) in enumerate(pushes):
         try:
-            keys[at] = record_key(call, kind, id_)
+            keys[at] = record_key(caller, kind, id_)
         except Refusal as refusal:
             outcomes[at] = refusal
-    stored, maybe_erased = await _look_up(call, unit, list(keys.values()))
+    stored, maybe_erased = await _look_up(caller, unit, list(keys.values()))
     old = {key for group in stored.values() for key in group}
     changed: dict[str, Record] = {}
 
@@ -136,9 +133,9 @@ async def push_each(
         """It writes nothing until every check has passed."""
         group = stored[folded(typed)]
         alike = looking_like(typed, spec.case_sensitive_ids, group.values())
-        current = record_among(call, typed, alike)
+        current = record_among(caller, typed, alike)
         was_erased = current is None and typed in maybe_erased
-        erased = await erased_records(call.broker, unit, account, typed) if was_erased else []
+        erased = await erased_records(caller.broker, unit, account, typed) if was_erased else []
         record = revise(kind, spec, current.id if current else composed(id_), body, current, erased)
         if record is current:
             return record
@@ -150,8 +147,8 @@ async def push_each(
         if current:
             before, after = spec.customer_of(current), spec.customer_of(record)
             await customers.hand_over(unit, account, record.key, before, after)
-        name = call.broker.pseudonym(account, record.key)
-        unit.record(account, "record.stored", name, call.actor, version=record.version)
+        name = caller.broker.pseudonym(account, record.key)
+        unit.record(account, "record.stored", name, caller.actor, version=record.version)
         changed[record.key] = group[record.key] = record
         return record
 
@@ -164,32 +161,26 @@ async def push_each(
     return [outcomes[at] for at in range(len(pushes))]
 
 
-async def push(call: Caller, unit: Unit, kind: str, id_: str, body: dict[str, Any]) -> Record:
+async def push(caller: Caller, unit: Unit, kind: str, id_: str, body: dict[str, Any]) -> Record:
     """Check and store a record, and give it as it now stands."""
-    (outcome,) = await push_each(call, unit, kind, [(id_, body)])
+    (outcome,) = await push_each(caller, unit, kind, [(id_, body)])
     if isinstance(outcome, Refusal):
         raise outcome
     return outcome
 
 
-@router.get("/v1/record-kinds/{kind}/fields")
-async def list_record_fields(call: Authenticated, kind: str) -> FieldList:
-    call.session.require("system")
-    fields = record_kind(call, kind).fields.items()
-    # It reads nothing, but refuses a revoked user.
-    async with call.transaction():
-        items = [FieldView(name=name, type=f.type, required=f.required) for name, f in fields]
-    return FieldList(items=items)
+@for_roles("system")
+async def fields_of(caller: Caller, kind: str) -> FieldList:
+    fields = record_kind(caller, kind).fields.items()
+    await caller.check_not_revoked()
+    return FieldList(items=[FieldView(name=n, type=f.type, required=f.required) for n, f in fields])
 
 
-@router.post("/v1/records/{kind}")
-async def put_records(call: Authenticated, kind: str) -> PushedBatch:
-    # Before the body is read.
-    call.session.require("system")
-    record_kind(call, kind)
-    items = validated(Batch, await json_object(call.request)).items
-    async with call.transaction() as unit:
-        outcomes = await push_each(call, unit, kind, [(each.id, each.fields) for each in items])
+@for_roles(*push_each.roles)
+async def put_batch(caller: Caller, kind: str, batch: Batch) -> PushedBatch:
+    items = batch.items
+    async with caller.transaction() as unit:
+        outcomes = await push_each(caller, unit, kind, [(each.id, each.fields) for each in items])
     return PushedBatch(
         items=[
             Pushed(id=each.id, version=each.version)
@@ -200,12 +191,8 @@ async def put_records(call: Authenticated, kind: str) -> PushedBatch:
     )
 
 
-@router.put("/v1/records/{kind}/{id_:path}")
-async def put_record(call: Authenticated, kind: str, id_: str) -> RecordView:
-    # Before the body is read.
-    call.session.require("system")
-    record_key(call, kind, id_)
-    body = await json_object(call.request)
-    async with call.transaction() as unit:
-        record = await push(call, unit, kind, id_, body)
+@for_roles(*push_each.roles)
+async def put(caller: Caller, kind: str, id_: str, body: dict[str, Any]) -> RecordView:
+    async with caller.transaction() as unit:
+        record = await push(caller, unit, kind, id_, body)
     return RecordView(kind=kind, id=record.id, version=record.version)

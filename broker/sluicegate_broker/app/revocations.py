@@ -1,23 +1,20 @@
-"""GET /v1/revocations, and PUT and DELETE of /v1/revocations/{user}."""
+"""Revoking a user, reinstating one, and listing those who are revoked."""
 
 import json
 from datetime import datetime
 
 import sqlalchemy as sa
-from fastapi import APIRouter
 
 from ..core.access import Identifier
 from ..core.approval import REVOKED
 from ..core.base import Refusal, Value
-from ..entry.web.bodies import validated
 from ..pipeline import actions
 from ..store import pipeline_queries
 from ..store.tables import revocations
 from ..store.unit import Row, Unit
-from .caller import Authenticated, Call
+from .caller import Caller, for_roles
+from .inputs import validated
 from .views import Page, moment
-
-router = APIRouter()
 
 
 class _User(Value):
@@ -46,42 +43,40 @@ async def _void_their_actions(unit: Unit, account: str, user: str) -> None:
             actions.void(unit, row, REVOKED)
 
 
-def _checked(call: Call, user: str) -> tuple[str, str]:
+def _checked(caller: Caller, user: str) -> tuple[str, str]:
     """The account, and the user's name in its ledger."""
-    call.session.require("admin")
-    account = call.session.account
-    return account, call.broker.pseudonym(account, validated(_User, {"user": user}).user)
+    account = caller.session.account
+    return account, caller.broker.pseudonym(account, validated(_User, {"user": user}).user)
 
 
-@router.get("/v1/revocations")
-async def list_revocations(call: Authenticated) -> Page[RevocationView]:
-    call.session.require("admin", "auditor")
-    query = sa.select(revocations).filter_by(account=call.session.account)
-    async with call.transaction() as unit:
+@for_roles("admin", "auditor")
+async def page(caller: Caller) -> Page[RevocationView]:
+    query = sa.select(revocations).filter_by(account=caller.session.account)
+    async with caller.transaction(stops_work=True) as unit:
         rows = await unit.rows(query.order_by(revocations.c.created_at.desc()))
     items = [RevocationView(user=row.user_id, since=moment(row.created_at)) for row in rows]
     return Page(items=items, next=None)
 
 
-@router.put("/v1/revocations/{user:path}")
-async def revoke(call: Authenticated, user: str) -> Page[RevocationView]:
-    account, subject = _checked(call, user)
-    if user == call.session.user:
+@for_roles("admin")
+async def revoke(caller: Caller, user: str) -> Page[RevocationView]:
+    account, subject = _checked(caller, user)
+    if user == caller.session.user:
         raise Refusal("invalid", "own_revocation", "Another admin must revoke you.")
-    async with call.transaction() as unit:
+    async with caller.transaction(stops_work=True) as unit:
         if await unit.insert_if_new(
             revocations, account=account, user_id=user, created_at=unit.now
         ):
-            unit.record(account, "user.revoked", subject, call.actor)
+            unit.record(account, "user.revoked", subject, caller.actor)
             await _void_their_actions(unit, account, user)
-    return await list_revocations(call)
+    return await page(caller)
 
 
-@router.delete("/v1/revocations/{user:path}")
-async def reinstate(call: Authenticated, user: str) -> Page[RevocationView]:
-    account, subject = _checked(call, user)
-    async with call.transaction() as unit:
+@for_roles("admin")
+async def reinstate(caller: Caller, user: str) -> Page[RevocationView]:
+    account, subject = _checked(caller, user)
+    async with caller.transaction(stops_work=True) as unit:
         ended = await unit.execute(revocations.delete().filter_by(account=account, user_id=user))
         if ended.rowcount:
-            unit.record(account, "user.reinstated", subject, call.actor)
-    return await list_revocations(call)
+            unit.record(account, "user.reinstated", subject, caller.actor)
+    return await page(caller)

@@ -1,11 +1,11 @@
-"""POST /v1/tasks, GET /v1/tasks, GET /v1/tasks/{id}, and POST to its /retry."""
+"""Starting, reading, waiting for and retrying tasks."""
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Literal, Self
 
 import sqlalchemy as sa
-from fastapi import APIRouter
-from pydantic import StrictInt, StrictStr
+from pydantic import PrivateAttr, StrictInt, StrictStr
 
 from sluicegate_contracts._fields import Name, Text
 from sluicegate_infra import telemetry
@@ -14,31 +14,50 @@ from ..core.approval import ERASED, RECALLED, RECORD_CHANGED
 from ..core.base import Refusal
 from ..core.exposure import Exposure
 from ..core.grant import Grant, Narrowing, check_may_start, freeze, thawed
-from ..entry.web.bodies import json_object, validated
 from ..store import controls, passed_over, pipeline_queries, reads
 from ..store.tables import tasks
 from ..store.unit import Row, Unit, new_id
-from .caller import Authenticated, Call, Caller, Paging, checked_id
+from .caller import Caller
+from .inputs import Paging, checked_id, validated
 from .record_ids import record_key, stored_record
-from .views import Page, TaskState, TaskView
+from .views import UNDER_WAY, Page, TaskState, TaskView
+from .waiting import Waiting, watching
 
-router = APIRouter()
 _COLUMNS = tasks.c.keys()
 _ROW = sa.result_tuple(_COLUMNS)
 
 
-class _TaskRequest(Narrowing):
+class TaskRequest(Narrowing):
     workflow: Name
     instruction: Text
     record: StrictStr | StrictInt | None = None
+    # An idempotency key's fingerprint is of the values as they were given.
+    _given: object = PrivateAttr(None)
+
+    @classmethod
+    def of(cls, given: object) -> Self:
+        asked = validated(cls, given)
+        asked._given = given
+        return asked
+
+    @property
+    def as_given(self) -> object:
+        return self._given or self.model_dump(mode="json", exclude_unset=True)
 
 
-class _TaskQuery(Paging):
+class TaskQuery(Paging):
     state: TaskState | None = None
 
 
-async def _freeze(call: Caller, unit: Unit, asked: _TaskRequest) -> Grant:
-    config, session = call.broker.config, call.session
+class TaskWaiting(Waiting):
+    until: Literal["ended", "settled"] = "ended"
+
+
+_AT_ONCE = TaskWaiting()
+
+
+async def _freeze(caller: Caller, unit: Unit, asked: TaskRequest) -> Grant:
+    config, session = caller.broker.config, caller.session
     workflow = check_may_start(config.workflows.get(asked.workflow), session)
     if (workflow.record is None) != (asked.record is None):
         needs = f"needs the id of a {workflow.record}" if workflow.record else "takes none"
@@ -47,7 +66,7 @@ async def _freeze(call: Caller, unit: Unit, asked: _TaskRequest) -> Grant:
     if workflow.record:
         # Uploads name a record as KIND/ID, so that form is taken here too.
         id_ = str(asked.record).removeprefix(f"{workflow.record}/")
-        record = await stored_record(call, unit, record_key(call, workflow.record, id_))
+        record = await stored_record(caller, unit, record_key(caller, workflow.record, id_))
     return freeze(
         asked.workflow,
         workflow,
@@ -60,54 +79,63 @@ async def _freeze(call: Caller, unit: Unit, asked: _TaskRequest) -> Grant:
     )
 
 
-async def _view(call: Call, unit: Unit, id_: str) -> TaskView:
-    return await _view_of(call, unit, await reads.task(unit, call.session, id_))
+async def _look(
+    caller: Caller, id_: str, waiting: TaskWaiting, unit: Unit, last: bool
+) -> TaskView | None:
+    row = await reads.task(unit, caller.session, id_)
+    if row.state == "running":
+        return await _view_of(caller, unit, row, ()) if last else None
+    actions = await reads.actions_of(unit, caller.session, [row])
+    if waiting.until == "settled" and not last and any(a.state in UNDER_WAY for a in actions):
+        return None
+    return await _view_of(caller, unit, row, actions)
 
 
-async def _view_of(call: Call, unit: Unit, row: Row) -> TaskView:
-    actions = await reads.actions_of(unit, call.session, [row]) if row.state != "running" else ()
-    since = await reads.since(unit, call.session, [row], actions)
-    (view,) = await as_read_by(call, unit, [row], [TaskView.of(row, actions, unit.now, since)])
+async def _view(caller: Caller, unit: Unit, id_: str) -> TaskView:
+    row = await reads.task(unit, caller.session, id_)
+    actions = await reads.actions_of(unit, caller.session, [row]) if row.state != "running" else ()
+    return await _view_of(caller, unit, row, actions)
+
+
+async def _view_of(caller: Caller, unit: Unit, row: Row, actions: Sequence[Row]) -> TaskView:
+    since = await reads.since(unit, caller.session, [row], actions)
+    (view,) = await as_read_by(caller, unit, [row], [TaskView.of(row, actions, unit.now, since)])
     return view
 
 
 async def as_read_by(
-    call: Caller, unit: Unit, rows: Sequence[Row], views: Sequence[TaskView]
+    caller: Caller, unit: Unit, rows: Sequence[Row], views: Sequence[TaskView]
 ) -> list[TaskView]:
-    """With the notices that depend on who reads them."""
-    more = await passed_over.notices(unit, call.session, rows)
+    """With the remarks that depend on who reads them."""
+    more = await passed_over.notices(unit, caller.session, rows)
     return [each.model_copy(update={"notices": each.notices + more[each.id]}) for each in views]
 
 
-@router.post("/v1/tasks", status_code=202)
-async def start_task(call: Authenticated) -> TaskView:
-    return await start(call, await json_object(call.request))
-
-
-def task_request(call: Caller, body: object) -> _TaskRequest:
-    asked = validated(_TaskRequest, body)
-    most = call.broker.config.limits.instruction_chars
+def check_instruction(caller: Caller, asked: TaskRequest) -> None:
+    most = caller.broker.config.limits.instruction_chars
     if len(asked.instruction) > most:
         detail = f"An instruction may have {most:,} characters."
         raise Refusal("invalid", "instruction_too_long", detail)
     if not asked.instruction.strip():
         raise Refusal("invalid", "invalid_request", "instruction: must not be empty")
-    return asked
 
 
-async def check(call: Call, body: object) -> None:
+async def check(caller: Caller, asked: TaskRequest) -> None:
     """Refuse as `start` would, and start nothing."""
-    async with call.transaction() as unit:
-        await _freeze(call, unit, task_request(call, body))
+    check_instruction(caller, asked)
+    async with caller.transaction() as unit:
+        await _freeze(caller, unit, asked)
 
 
 async def add_task(
-    call: Caller, unit: Unit, id_: str, asked: _TaskRequest, parent: str | None, **noted: object
+    caller: Caller, unit: Unit, id_: str, asked: TaskRequest, parent: str | None, **noted: object
 ) -> Row:
     """Check and start a task. `parent` is a traceparent, and `noted` goes in its ledger row."""
-    account = call.session.account
-    grant = await _freeze(call, unit, asked)
-    await call.broker.store.open_tasks.admit(unit, account, call.broker.config.limits.open_tasks)
+    account = caller.session.account
+    grant = await _freeze(caller, unit, asked)
+    await caller.broker.store.open_tasks.admit(
+        unit, account, caller.broker.config.limits.open_tasks
+    )
     attributes = {"gen_ai.operation.name": "invoke_agent", "sluicegate.task.id": id_}
     span = telemetry.start_span(f"invoke_agent {grant.workflow}", parent, attributes)
     unit.spans.append(span)
@@ -116,7 +144,7 @@ async def add_task(
     values = {
         "id": id_,
         "account": account,
-        "requester": call.session.user,
+        "requester": caller.session.user,
         "record": record.key if record else None,
         "home": grant.home,
         "last_document": grant.last_document,
@@ -138,10 +166,10 @@ async def add_task(
         account,
         "task.started",
         id_,
-        call.actor,
+        caller.actor,
         workflow=grant.workflow,
         tools=sorted(grant.tools),
-        record=call.broker.pseudonym(account, record.key) if record else None,
+        record=caller.broker.pseudonym(account, record.key) if record else None,
         record_version=record.version if record else None,
         trace=here.split("-")[1],
         **noted,
@@ -149,44 +177,42 @@ async def add_task(
     return _ROW([values.get(name) for name in _COLUMNS])
 
 
-async def start(call: Call, body: object) -> TaskView:
-    asked = task_request(call, body)
+async def start(caller: Caller, asked: TaskRequest, waiting: TaskWaiting = _AT_ONCE) -> TaskView:
+    check_instruction(caller, asked)
     id_ = new_id("task")
-    async with call.transaction() as unit:
-        if earlier := await call.repeat_of(unit, id_, body):
-            return await _view(call, unit, earlier)
-        row = await add_task(call, unit, id_, asked, call.traceparent)
-        return await _view_of(call, unit, row)
+    with watching(caller, id_, waiting) as watch:
+        async with caller.transaction() as unit:
+            earlier = await caller.repeat_of(unit, id_, asked.as_given)
+            if earlier is None:
+                row = await add_task(caller, unit, id_, asked, caller.traceparent)
+                if not waiting.wait:
+                    return await _view_of(caller, unit, row, ())
+        if earlier is None:
+            return await watch.view_after_change(partial(_look, caller, id_, waiting))
+    return await get(caller, earlier, waiting)
 
 
-@router.get("/v1/tasks")
-async def list_tasks(call: Authenticated) -> Page[TaskView]:
-    query = validated(_TaskQuery, dict(call.request.query_params))
-    async with call.transaction() as unit:
-        rows = await reads.page(unit, call.session, tasks, query.state, query.before, query.limit)
-        actions = await reads.actions_of(unit, call.session, rows)
-        since = await reads.since(unit, call.session, rows)
+async def page(caller: Caller, query: TaskQuery) -> Page[TaskView]:
+    async with caller.transaction() as unit:
+        rows = await reads.page(unit, caller.session, tasks, query.state, query.before, query.limit)
+        actions = await reads.actions_of(unit, caller.session, rows)
+        since = await reads.since(unit, caller.session, rows)
         views = [TaskView.of(row, actions, unit.now, since) for row in rows]
-        items = await as_read_by(call, unit, rows, views)
+        items = await as_read_by(caller, unit, rows, views)
     return Page(items=items, next=rows[-1].id if len(rows) == query.limit else None)
 
 
-@router.get("/v1/tasks/{id_}")
-async def get_task(call: Authenticated, id_: str) -> TaskView:
-    return await call.settled(
-        checked_id(id_, "task"),
-        lambda unit: reads.task(unit, call.session, id_),
-        lambda row: row.state == "running",
-        partial(_view_of, call),
-    )
+async def get(caller: Caller, id_: str, waiting: TaskWaiting = _AT_ONCE) -> TaskView:
+    with watching(caller, checked_id(id_, "task"), waiting) as watch:
+        return await watch.view(partial(_look, caller, id_, waiting))
 
 
-async def _check_grant_stands(call: Call, unit: Unit, row: Row) -> None:
+async def _check_grant_stands(caller: Caller, unit: Unit, row: Row) -> None:
     """A retry must bring back nothing that has been withdrawn since the task started."""
     if why := ERASED if row.erased_at else RECALLED if row.recalled_at else None:
         raise Refusal("conflict", why.code, f"{why.sentence} Start the task again.")
-    config, grant = call.broker.config, thawed(row.frozen_grant)
-    requester = call.session if call.session.user == row.requester else grant.session
+    config, grant = caller.broker.config, thawed(row.frozen_grant)
+    requester = caller.session if caller.session.user == row.requester else grant.session
     check_may_start(config.workflows.get(grant.workflow), requester)
     if await controls.revoked(unit, row.account, [row.requester]):
         raise Refusal("conflict", "user_revoked", "Its requester is revoked.")
@@ -195,26 +221,25 @@ async def _check_grant_stands(call: Call, unit: Unit, row: Row) -> None:
     versions = await pipeline_queries.record_versions(unit, [row])
     if grant.record and grant.record.version != versions[row.account, row.record]:
         raise Refusal("conflict", RECORD_CHANGED.code, RECORD_CHANGED.sentence)
-    if (await reads.since(unit, call.session, [row])).retired:
+    if (await reads.since(unit, caller.session, [row])).retired:
         detail = "A document that it was shown has been retired. Start the task again."
         raise Refusal("conflict", "outdated_source", detail)
 
 
-@router.post("/v1/tasks/{id_}/retry", status_code=202)
-async def retry_task(call: Authenticated, id_: str) -> TaskView:
+async def retry(caller: Caller, id_: str) -> TaskView:
     """It goes on under its frozen grant, and keeps the actions that it has."""
-    session = call.session
-    async with call.transaction() as unit:
+    session = caller.session
+    async with caller.transaction() as unit:
         row = await reads.task(unit, session, checked_id(id_, "task"), lock=True)
         if row.requester != session.user:
             session.require("admin")
-        if await call.repeat_of(unit, id_, None):
-            return await _view(call, unit, id_)
+        if await caller.repeat_of(unit, id_, None):
+            return await _view(caller, unit, id_)
         if row.state != "failed":
             raise Refusal("conflict", "not_failed", f"The task is {row.state}, not failed.")
-        await _check_grant_stands(call, unit, row)
+        await _check_grant_stands(caller, unit, row)
         unit.update(tasks, id_, state="running", error=None)
         unit.add_step("retrieve", row.account, id_, row.traceparent)
-        unit.record(row.account, "task.retried", id_, call.actor)
+        unit.record(row.account, "task.retried", id_, caller.actor)
         await unit.flush()
-        return await _view(call, unit, id_)
+        return await _view(caller, unit, id_)

@@ -1,4 +1,4 @@
-"""What the API returns."""
+"""What the use cases return."""
 
 import json
 from collections.abc import Sequence
@@ -26,6 +26,8 @@ from .warnings import ReviewWarning
 
 T = TypeVar("T")
 TaskState = Literal["running", "completed", "blocked", "failed"]
+# The states of an action that goes on with no person's help.
+UNDER_WAY = ("authorized", "executing")
 _NOT_QUOTED = "[withheld: this document is never reproduced]"
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from ..app.caller import Call
+from ..app.caller import Caller
 from ..core.base import Refusal, not_found
 from ..store import reads
 from ..store.reach import DOCUMENTS
@@ -24,19 +24,19 @@ class Dossier:
     content: Row | None
 
 
-async def of_each(call: Call, unit: Unit, ids: Collection[str]) -> dict[str, Dossier]:
+async def of_each(caller: Caller, unit: Unit, ids: Collection[str]) -> dict[str, Dossier]:
     found = {}
-    for row in await unit.rows(DOCUMENTS.where(d.account == call.session.account, d.id.in_(ids))):
+    for row in await unit.rows(DOCUMENTS.where(d.account == caller.session.account, d.id.in_(ids))):
         try:
-            content = None if row.erased_at else await reads.document(unit, call.session, row.id)
+            content = None if row.erased_at else await reads.document(unit, caller.session, row.id)
         except Refusal:
             content = None
         found[row.id] = Dossier(row, content)
     return found
 
 
-async def of(call: Call, unit: Unit, id_: str) -> Dossier:
-    if found := await of_each(call, unit, [id_]):
+async def of(caller: Caller, unit: Unit, id_: str) -> Dossier:
+    if found := await of_each(caller, unit, [id_]):
         return found[id_]
     raise not_found("document")
 

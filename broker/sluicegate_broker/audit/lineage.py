@@ -10,7 +10,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from ..app.caller import Call
+from ..app.caller import Caller
 from ..app.views import ActionView, TaskView
 from ..core.base import Refusal, not_found
 from ..core.decision import Decision
@@ -151,14 +151,18 @@ class Lineage:
         return next((each.name for each in opened if each.id == document_id), None)
 
 
-async def _content(call: Call, unit: Unit, task: Row, proposed: Sequence[Row]) -> TaskView | None:
+async def _content(
+    caller: Caller, unit: Unit, task: Row, proposed: Sequence[Row]
+) -> TaskView | None:
     if task.erased_at is not None:
         return None
     try:
-        opened = await reads.task(unit, call.session, task.id)
+        opened = await reads.task(unit, caller.session, task.id)
     except Refusal:
         return None
-    return TaskView.of(opened, proposed, unit.now, await reads.since(unit, call.session, [opened]))
+    return TaskView.of(
+        opened, proposed, unit.now, await reads.since(unit, caller.session, [opened])
+    )
 
 
 def _citations(task: Row, exposure: Exposure, proposed: Sequence[Row]) -> list[Citation]:
@@ -179,13 +183,13 @@ async def _one(unit: Unit, table: sa.Table, account: str, id_: str, what: str) -
 
 
 async def trace(
-    call: Call, unit: Unit, id_: str, what: Literal["action", "task"], guess: str | None
+    caller: Caller, unit: Unit, id_: str, what: Literal["action", "task"], guess: str | None
 ) -> Lineage:
     """`guess` is one more user id to hold against the pseudonyms."""
-    account = call.session.account
+    account = caller.session.account
     asked = await _one(unit, actions, account, id_, what) if what == "action" else None
     task = await _one(unit, tasks, account, asked.task_id if asked else id_, "task")
-    proposed = await reads.actions_of(unit, call.session, [task])
+    proposed = await reads.actions_of(unit, caller.session, [task])
     about = [row for row in proposed if asked is None or row.position == asked.position]
     exposure = Exposure.model_validate_json(task.exposure)
     ids = [each.id for each in exposure.documents]
@@ -197,7 +201,7 @@ async def trace(
         for number, fact in enumerate(exposure.facts, 1)
     ]
     people = [
-        *(task.requester, call.session.user, guess),
+        *(task.requester, caller.session.user, guess),
         *(row.uploader for row in rows.values()),
         *(user for row in about for user in timeline.maybe_behind(row)),
     ]
@@ -225,6 +229,6 @@ async def trace(
         facts=facts,
         action=Version.of(asked, unit.now) if asked else None,
         actions=[Version.of(row, unit.now) for row in proposed],
-        timeline=await timeline.entries(call.broker, unit, account, subjects, people),
-        content=await _content(call, unit, task, proposed),
+        timeline=await timeline.entries(caller.broker, unit, account, subjects, people),
+        content=await _content(caller, unit, task, proposed),
     )

@@ -69,9 +69,9 @@ def explain(unit: Unit, row: Row, code: str, sentence: str, **columns: Any) -> N
         sentence = ERASED.sentence
         columns.pop("reference", None)
     unit.update(actions, row.id, **columns, cause=json.dumps({"code": code, "detail": sentence}))
-    # Whoever waits on an action is waiting for its end.
+    # Whoever waits on an action, or for its task to settle, is waiting for its end.
     if columns.get("state", row.state) not in ("authorized", "executing"):
-        unit.changed.add(row.id)
+        unit.changed.update((row.id, row.task_id))
 
 
 def move(

@@ -79,13 +79,16 @@ class Unit:
     async def rows(self, statement: sa.Executable, values: Any = None) -> Sequence[Row]:
         return (await self.execute(statement, values)).all()
 
+    async def ping(self) -> None:
+        await self.execute(sa.select(1))
+
     async def compute(self, work: Callable[..., T], *arguments: Any) -> T:
         """Run pure work off the event loop, and keep the transaction alive meanwhile."""
         running = asyncio.get_running_loop().run_in_executor(None, work, *arguments)
         while not running.done():
             await asyncio.wait([running], timeout=_MAX_IDLE_SECONDS)
             if time.monotonic() - self._spoke_at >= _MAX_IDLE_SECONDS:
-                await self.execute(sa.select(1))
+                await self.ping()
                 self._spoke_at = time.monotonic()
         return running.result()
 

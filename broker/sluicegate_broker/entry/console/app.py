@@ -1,13 +1,15 @@
 """Builds the console: its pages, its error page, and the headers on all that it serves."""
 
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ...app.request_limits import Gate
-from ..http import problems
+from ...app.request_limits import RequestLimits
+from ...identity.tokens import Authenticator
+from ..web import errors
 from . import audit, decisions, documents, erasure, home, queue, recall, review, sign_in, tasks
 from .visit import SignedOut, error_page, to_sign_in
 
@@ -22,18 +24,20 @@ _HEADERS = [
     (b"cross-origin-opener-policy", b"same-origin"),
     (b"cross-origin-resource-policy", b"same-origin"),
 ]
+# FastAPI's own telemetry records paths and exception texts.
+_NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
 
 
 async def _answer(request: Request, error: Exception) -> Response:
     if isinstance(error, SignedOut):
         return to_sign_in(request)
-    return error_page(request, *problems.explained(error))
+    return error_page(request, *errors.explained(error))
 
 
-def application(gate: Gate) -> ASGIApp:
-    app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=problems.NO_TELEMETRY)
-    app.state.gate = gate
-    for kind in (SignedOut, *problems.KINDS):
+def application(limits: RequestLimits, authenticator: Authenticator) -> ASGIApp:
+    app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=_NO_TELEMETRY)
+    app.state.limits, app.state.authenticator = limits, authenticator
+    for kind in (SignedOut, *errors.KINDS):
         app.add_exception_handler(kind, _answer)
     for module in _PAGES:
         app.include_router(module.router)

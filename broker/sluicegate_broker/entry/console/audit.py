@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ...app import holds
 from ...app.alerts import AlertQuery
-from ...app.caller import Paging, checked_id
+from ...app.inputs import Paging, checked_id, validated
 from ...app.views import AlertView
 from ...audit import charts, dossier, figures, lineage, search, timeline
 from ...core.access import Identifier
@@ -18,7 +18,6 @@ from ...ledger.reading import status
 from ...pipeline.alerts import AlertKind
 from ...store import reach, reads
 from ...store.tables import alerts
-from ..web.bodies import validated
 from .visit import Visit, Visitor
 
 router = APIRouter(prefix="/audit")
@@ -53,7 +52,7 @@ class _DocumentQuery(Paging, _Guess):
 @router.get("")
 async def overview(visit: Auditor) -> Response:
     days = int(validated(_Period, visit.query).days)
-    async with visit.call.transaction() as unit:
+    async with visit.caller.transaction() as unit:
         counted = await figures.of_last(unit, visit.session.account, days)
         chain = await status(unit, visit.session.account)
         latest = await reach.latest_actions(unit, visit.session.account, _LATEST)
@@ -74,7 +73,7 @@ async def find(visit: Auditor) -> Response:
     text = validated(_Search, visit.query).q
     if not text.strip():
         return visit.go("/audit")
-    async with visit.call.transaction() as unit:
+    async with visit.caller.transaction() as unit:
         hits = await search.find(unit, visit.session.account, text)
     if len(hits) == 1:
         return visit.go(f"/audit/{hits[0].kind}/{hits[0].id}")
@@ -85,12 +84,12 @@ async def find(visit: Auditor) -> Response:
 @router.get("/alerts")
 async def list_alerts(visit: Auditor) -> Response:
     query = validated(AlertQuery, visit.query)
-    async with visit.call.transaction() as unit:
+    async with visit.caller.transaction() as unit:
         rows, counts = await reads.alerts_page(
             unit, visit.session, query.kind, query.before, query.limit
         )
         items = [AlertView.of(row) for row in rows]
-        named = await dossier.of_each(visit.call, unit, {d for a in items for d in a.documents})
+        named = await dossier.of_each(visit.caller, unit, {d for a in items for d in a.documents})
     return visit.page(
         "audit/alerts.html",
         items=items,
@@ -104,20 +103,20 @@ async def list_alerts(visit: Auditor) -> Response:
 @router.get("/alerts/{id_}")
 async def show_alert(visit: Auditor, id_: str) -> Response:
     own = sa.select(alerts).filter_by(account=visit.session.account, id=checked_id(id_, "alert"))
-    async with visit.call.transaction() as unit:
+    async with visit.caller.transaction() as unit:
         if not (rows := await unit.rows(own)):
             raise not_found("alert")
         alert = AlertView.of(rows[0])
-        named = await dossier.of_each(visit.call, unit, alert.documents)
+        named = await dossier.of_each(visit.caller, unit, alert.documents)
     return visit.page("audit/alert.html", alert=alert, dossiers=named)
 
 
 async def _lineage(visit: Visit, id_: str, what: Literal["action", "task"]) -> Response:
     guess = validated(_Guess, visit.query).person
-    async with visit.call.transaction() as unit:
-        line = await lineage.trace(visit.call, unit, checked_id(id_, what), what, guess)
-    trace_url = visit.call.broker.config.console.trace_link(line.trace_id)
-    held = await holds.on_item(visit.call, id_)
+    async with visit.caller.transaction() as unit:
+        line = await lineage.trace(visit.caller, unit, checked_id(id_, what), what, guess)
+    trace_url = visit.caller.broker.config.console.trace_link(line.trace_id)
+    held = await holds.on_item(visit.caller, id_)
     return visit.page("audit/lineage.html", line=line, trace_url=trace_url, guess=guess, holds=held)
 
 
@@ -133,20 +132,24 @@ async def task_lineage(visit: Auditor, id_: str) -> Response:
 
 @router.get("/documents/{id_}")
 async def document_lineage(visit: Auditor, id_: str) -> Response:
-    query, call, account = validated(_DocumentQuery, visit.query), visit.call, visit.session.account
-    async with call.transaction() as unit:
-        known = await dossier.of(call, unit, checked_id(id_, "document"))
+    query, caller, account = (
+        validated(_DocumentQuery, visit.query),
+        visit.caller,
+        visit.session.account,
+    )
+    async with caller.transaction() as unit:
+        known = await dossier.of(caller, unit, checked_id(id_, "document"))
         tasks = await reach.tasks_shown(unit, account, id_, query.before, query.limit)
         by_task = defaultdict(list)
         for row in await reach.actions_of(unit, account, [task.id for task in tasks]):
             by_task[row.task_id].append((row, reach.state_of(row, unit.now)))
         copies = await dossier.some_copies(unit, known.document)
         people = (known.document.uploader, visit.session.user, query.person)
-        entries = await timeline.entries(call.broker, unit, account, [id_], people)
+        entries = await timeline.entries(caller.broker, unit, account, [id_], people)
     return visit.page(
         "audit/document.html",
         known=known,
-        holds=await holds.on_item(call, id_),
+        holds=await holds.on_item(caller, id_),
         tasks=tasks,
         actions=by_task,
         copies=copies[: dossier.MOST_COPIES],

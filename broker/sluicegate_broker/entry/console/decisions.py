@@ -1,15 +1,15 @@
-"""The forms on an action's screen, as requests of the API. The checks are the API's own."""
+"""The forms on an action's screen, as calls of the use cases, which make every check."""
 
 import hashlib
 import json
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 
 from fastapi import APIRouter, Response
 
-from ...app import warnings
-from ...app.actions import VERBS, approve, preview
+from ...app import actions, warnings
+from ...app.caller import Caller
+from ...app.inputs import validated
+from ...app.views import ActionView
 from ...app.warnings import ReviewWarning
 from ...core.base import Refusal, not_found
 from . import queue, values
@@ -17,6 +17,7 @@ from .review import open_action, screen, tick_for
 from .visit import Visit, Visitor
 
 router = APIRouter()
+VERBS = ("approve", "edit", "reject", "cancel", "settle")
 
 
 def _changes(visit: Visit, lines: list[values.Line]) -> dict[str, object]:
@@ -33,12 +34,28 @@ def _changes(visit: Visit, lines: list[values.Line]) -> dict[str, object]:
 async def _before_saving(visit: Visit, id_: str, body: dict[str, object]) -> list[ReviewWarning]:
     """What an editor is told first. If the edit is refused, making it says why."""
     with suppress(Refusal):
-        new = await preview(visit.call, id_, body)
+        new = await actions.preview(visit.caller, id_, validated(actions.Edit, body))
         removed = [each for of_one in new.removed.values() for each in of_one]
         withheld = [each for of_one in new.withheld.values() for each in of_one]
         red = [each for each in new.warnings if each.level == "red" and new.sends_at_once]
         return [*red, *warnings.of_text((), removed, withheld)]
     return []
+
+
+async def _carry_out(
+    caller: Caller, id_: str, verb: str, body: dict[str, object], as_first: bool
+) -> ActionView:
+    match verb:
+        case "approve":
+            asked = validated(actions.Approval, body)
+            return await actions.approve(caller, id_, asked, as_first=as_first)
+        case "edit":
+            return await actions.edit(caller, id_, validated(actions.Edit, body))
+        case "reject":
+            return await actions.reject(caller, id_, validated(actions.Rejection, body))
+        case "cancel":
+            return await actions.cancel(caller, id_, validated(actions.Cancellation, body))
+    return await actions.settle(caller, id_, validated(actions.Settlement, body))
 
 
 async def _act(visit: Visit, id_: str, verb: str) -> Response | str:
@@ -50,7 +67,7 @@ async def _act(visit: Visit, id_: str, verb: str) -> Response | str:
         if form.get(name, "").strip()
     }
     if verb in ("approve", "edit"):
-        async with visit.call.transaction() as unit:
+        async with visit.caller.transaction() as unit:
             review, view, latest_message = await open_action(visit, unit, id_)
         shown = [each for each in view.warnings if each.level == "red"]
         if verb == "edit":
@@ -63,9 +80,8 @@ async def _act(visit: Visit, id_: str, verb: str) -> Response | str:
             return await screen(visit, id_, verb, before_saving=shown)
     # The same form again is a double click, and gets the answer that the first got.
     key = hashlib.sha256(json.dumps([id_, verb, visit.fields]).encode()).hexdigest()
-    as_first = verb == "approve" and visit.all("as_first")
-    act = partial(approve, as_first=True) if as_first else VERBS[verb]
-    return (await act(replace(visit.call, idempotency_key=key), id_, body)).id
+    caller, as_first = visit.with_key(key), bool(visit.all("as_first"))
+    return (await _carry_out(caller, id_, verb, body, as_first)).id
 
 
 @router.post("/actions/{id_}/{verb}")
@@ -83,6 +99,6 @@ async def decide(visit: Visitor, id_: str, verb: str) -> Response:
         return result
     if verb in ("edit", "cancel"):
         return visit.go(f"/actions/{result}", **filters)
-    async with visit.call.transaction() as unit:
+    async with visit.caller.transaction() as unit:
         following = await queue.next_after(visit, unit, id_)
     return visit.go(f"/actions/{following}" if following else "/review", **filters, **{"from": id_})

@@ -10,12 +10,11 @@ from pydantic import Field
 from sluicegate_contracts._messages import MAX_PASSAGES
 
 from ...app import holds
-from ...app.caller import checked_id
+from ...app.inputs import checked_id, validated
 from ...app.views import DocumentView
 from ...core.base import Refusal, Value, not_found
 from ...store import reads
 from ...store.tables import files
-from ..web.bodies import validated
 from .visit import MAX_FILES, Visit, Visitor
 
 router = APIRouter()
@@ -37,7 +36,7 @@ async def uploaded(visit: Visitor) -> Response:
     ids = [checked_id(id_, "document") for id_ in visit.query.get("ids", "").split()[:MAX_FILES]]
     if not ids:
         return visit.go("/work")
-    async with visit.call.transaction() as unit:
+    async with visit.caller.transaction() as unit:
         rows = [await reads.document(unit, visit.session, id_) for id_ in ids]
     return visit.page("documents/uploaded.html", documents=[DocumentView.of(row) for row in rows])
 
@@ -47,7 +46,7 @@ async def show(visit: Visitor, id_: str) -> Response:
     asked = validated(
         _Reading, {name: visit.query[name] for name in visit.query.keys() & {"hidden", "start"}}
     )
-    async with visit.call.transaction() as unit:
+    async with visit.caller.transaction() as unit:
         row = await reads.document(unit, visit.session, checked_id(id_, "document"))
         found = await reads.passages_of(
             unit, visit.session, id_, asked.hidden, asked.start, _PAGE + 1
@@ -57,7 +56,7 @@ async def show(visit: Visitor, id_: str) -> Response:
         "documents/document.html",
         document=document,
         row=row,
-        holds=await holds.on_item(visit.call, id_),
+        holds=await holds.on_item(visit.caller, id_),
         passages=found[:_PAGE],
         next_start=found[-1].position if len(found) > _PAGE else None,
         asked=asked,
@@ -67,7 +66,7 @@ async def show(visit: Visitor, id_: str) -> Response:
 
 @router.get("/documents/{id_}/original")
 async def download(visit: Visitor, id_: str) -> Response:
-    async with visit.call.transaction() as unit:
+    async with visit.caller.transaction() as unit:
         row = await reads.document(unit, visit.session, checked_id(id_, "document"))
         if not _may_download(visit, DocumentView.of(row)):
             raise Refusal("forbidden", "document_recalled", "This file has been recalled.")

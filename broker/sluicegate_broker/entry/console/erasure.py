@@ -5,11 +5,11 @@ from collections import Counter
 from fastapi import APIRouter, Response
 
 from ...app import erasures, holds
+from ...app.inputs import Paging, validated
 from ...core.base import Refusal
 from ...erasure.receipts import UNFINISHED
 from ...erasure.subjects import BY_DEFAULT
 from ...text.recognize.folding import fold
-from ..web.bodies import validated
 from .visit import Visit, Visitor
 
 router = APIRouter()
@@ -39,14 +39,15 @@ def _asked(visit: Visit, form: dict[str, str]) -> dict[str, object]:
 
 @router.get("/data")
 async def receipts(visit: Visitor) -> Response:
-    page = await erasures.list_erasures(visit.call)
-    retention = visit.call.broker.config.retention
+    erasures.page.check(visit.caller)
+    page = await erasures.page(visit.caller, validated(Paging, dict(visit.request.query_params)))
+    retention = visit.caller.broker.config.retention
     return visit.page("erasure/receipts.html", page=page, retention=retention)
 
 
 @router.get("/data/erasures/{id_}")
 async def receipt(visit: Visitor, id_: str) -> Response:
-    found = await erasures.get_erasure(visit.call, id_)
+    found = await erasures.get(visit.caller, id_)
     unfinished = UNFINISHED.detail if UNFINISHED in found.remains else None
     shown = {"receipt": found, "unfinished": unfinished, "most": _MOST_SHOWN}
     return visit.page("erasure/receipt.html", **shown)
@@ -54,7 +55,7 @@ async def receipt(visit: Visitor, id_: str) -> Response:
 
 @router.get("/data/erase")
 async def find(visit: Visitor) -> Response:
-    visit.session.require("admin")
+    erasures.preview.check(visit.caller)
     document = visit.query.get("document", "")
     form = {"kind": "document" if document else "person", "subject": document}
     return visit.page("erasure/find.html", form=form, fault=None)
@@ -64,7 +65,7 @@ async def _preview(visit: Visit, form: dict[str, str], outdated: bool = False) -
     form = _without_marks(form)
     try:
         asked = validated(erasures.Request, _asked(visit, form))
-        preview = await erasures.preview(visit.call, asked)
+        preview = await erasures.preview(visit.caller, asked)
     except Refusal as refusal:
         if refusal.kind not in _MENDABLE:
             raise
@@ -91,17 +92,17 @@ async def _preview(visit: Visit, form: dict[str, str], outdated: bool = False) -
 @router.post("/data/erase")
 async def preview(visit: Visitor) -> Response:
     """A POST, so that no name is ever in a URL or in the browser's history."""
-    visit.session.require("admin")
+    erasures.preview.check(visit.caller)
     return await _preview(visit, await visit.form())
 
 
 @router.post("/data/erasures")
 async def erase(visit: Visitor) -> Response:
-    visit.session.require("admin")
+    erasures.erase.check(visit.caller)
     form = await visit.form()
     asked = validated(erasures.Confirmation, _asked(visit, form) | {"digest": form.get("digest")})
     try:
-        id_ = (await erasures.erase(visit.call, asked)).id
+        id_ = (await erasures.erase(visit.caller, asked)).id
     except erasures.Unfinished as unfinished:
         # Its receipt says what is left to do.
         id_ = unfinished.receipt
@@ -114,9 +115,9 @@ async def erase(visit: Visitor) -> Response:
 
 @router.get("/data/holds")
 async def list_holds(visit: Visitor) -> Response:
-    visit.session.require("admin", "auditor")
+    holds.page.check(visit.caller)
     asked = validated(holds.HoldQuery, visit.query)
-    page = await holds.page(visit.call, asked)
+    page = await holds.page(visit.caller, asked)
     return visit.page("erasure/holds.html", page=page, state=asked.state, form={}, fault=None)
 
 
@@ -128,17 +129,17 @@ def _hold(form: dict[str, str]) -> holds.HoldRequest:
 async def _hold_refused(visit: Visit, form: dict[str, str], refusal: Refusal) -> Response:
     if refusal.kind not in _MENDABLE:
         raise refusal
-    page, status = await holds.page(visit.call, holds.HoldQuery()), _MENDABLE[refusal.kind]
+    page, status = await holds.page(visit.caller, holds.HoldQuery()), _MENDABLE[refusal.kind]
     shown = {"page": page, "state": "standing", "form": form, "fault": refusal}
     return visit.page("erasure/holds.html", status, **shown)
 
 
 @router.post("/data/holds/preview")
 async def preview_hold(visit: Visitor) -> Response:
-    visit.session.require("admin")
+    holds.preview.check(visit.caller)
     form = _without_marks(await visit.form())
     try:
-        seen = await holds.preview(visit.call, _hold(form))
+        seen = await holds.preview(visit.caller, _hold(form))
     except Refusal as refusal:
         return await _hold_refused(visit, form, refusal)
     return visit.page("erasure/hold_preview.html", preview=seen, form=form, most=_MOST_SHOWN)
@@ -146,10 +147,10 @@ async def preview_hold(visit: Visitor) -> Response:
 
 @router.post("/data/holds")
 async def place_hold(visit: Visitor) -> Response:
-    visit.session.require("admin")
+    holds.place.check(visit.caller)
     form = await visit.form()
     try:
-        id_ = await holds.place(visit.call, _hold(form))
+        id_ = (await holds.place(visit.caller, _hold(form))).id
     except Refusal as refusal:
         return await _hold_refused(visit, form, refusal)
     return visit.go(f"/data/holds/{id_}")
@@ -157,13 +158,13 @@ async def place_hold(visit: Visitor) -> Response:
 
 @router.get("/data/holds/{id_}")
 async def show_hold(visit: Visitor, id_: str) -> Response:
-    found = await holds.get_hold(visit.call, id_)
+    found = await holds.get(visit.caller, id_)
     return visit.page("erasure/hold.html", hold=found, most=_MOST_SHOWN)
 
 
 @router.post("/data/holds/{id_}/release")
 async def release_hold(visit: Visitor, id_: str) -> Response:
-    visit.session.require("admin")
+    holds.release.check(visit.caller)
     reason = (await visit.form()).get("reason", "").strip()
-    await holds.release(visit.call, id_, validated(holds.HoldRelease, {"reason": reason}))
+    await holds.release(visit.caller, id_, validated(holds.HoldRelease, {"reason": reason}))
     return visit.go("/data/holds")

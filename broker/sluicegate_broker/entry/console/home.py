@@ -20,7 +20,7 @@ async def home(visit: Visitor) -> Response:
 @router.post("/sign-out")
 async def sign_out(visit: Visitor) -> Response:
     response = visit.go("/signed-out")
-    await sessions.end(visit.call.broker, sessions.secret_of(visit.call.request), response)
+    await sessions.end(visit.caller.broker, sessions.secret_of(visit.request), response)
     return response
 
 

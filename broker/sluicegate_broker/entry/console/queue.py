@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field
 
 from sluicegate_contracts._fields import Id, Line, Name
 
-from ...app.caller import checked_id
+from ...app.inputs import checked_id, validated
 from ...app.review import Review
 from ...app.views import ActionView
 from ...core.access import serves
@@ -17,7 +17,6 @@ from ...core.base import Refusal, Value
 from ...pipeline.actions import load
 from ...store import lists, reads, review_audiences
 from ...store.unit import Row, Unit
-from ..web.bodies import validated
 from . import values
 from .visit import Visit, Visitor
 
@@ -62,7 +61,7 @@ def filters_of(visit: Visit) -> Filters:
 
 def _awaits(visit: Visit, unit: Unit, row: Row, action: Action) -> bool:
     """Whether it is this person's to decide. Its own screen also looks at the budgets."""
-    review = Review(visit.call.broker, unit, visit.session, row, action)
+    review = Review(visit.caller.broker, unit, visit.session, row, action)
     try:
         review.check_settler() if row.state == "unknown" else review.with_approval(())
     except Refusal:
@@ -92,7 +91,7 @@ async def just_decided(visit: Visit, unit: Unit) -> ActionView | None:
 
 
 def _tools(visit: Visit) -> list[str]:
-    workflows = visit.call.broker.config.workflows.values()
+    workflows = visit.caller.broker.config.workflows.values()
     open_ = (each for each in workflows if serves(each.accounts, visit.session.account))
     return sorted({name for each in open_ for name, tool in each.tools.items() if not tool.lookup})
 
@@ -101,7 +100,7 @@ def _tools(visit: Visit) -> list[str]:
 async def queue(visit: Visitor) -> Response:
     session, filters = visit.session, filters_of(visit)
     after = validated(_Paging, {"after": visit.query.get("after")}).after
-    async with visit.call.transaction() as unit:
+    async with visit.caller.transaction() as unit:
         opened = await review_audiences.open_to(unit, session)
         rows = await lists.waiting(unit, session, filters.queue(opened), after, _PAGE + 1)
         since = await reads.since(unit, session, rows)

@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Response
 
-from ...app import audit
+from ...app import recalls
+from ...app.inputs import validated
 from ...audit import dossier
 from ...store.reach import RAN, state_of
-from ..web.bodies import validated
 from .visit import Visitor
 
 router = APIRouter(prefix="/recall")
@@ -14,16 +14,16 @@ _MOST_LISTED = 50
 
 @router.get("/{id_}")
 async def preview(visit: Visitor, id_: str) -> Response:
-    query = validated(audit.ExposedQuery, visit.query)
-    async with visit.call.transaction() as unit:
-        reach = await audit.reach_for(visit.call, unit, id_, "admin", "auditor")
-        view = await audit.RecallView.of(visit.call, unit, reach)
+    query = validated(recalls.ExposedQuery, visit.query)
+    async with visit.caller.transaction() as unit:
+        reach = await recalls.reach_for(visit.caller, unit, id_, "admin", "auditor")
+        view = await recalls.RecallView.of(visit.caller, unit, reach)
         rows = await reach.actions(unit, query.states, query.before, query.limit)
         filed = [row.result_id for row in rows if row.result_id]
         listed = (view.documents, view.repeats, view.made)
         wanted = [id_, *(each for ids in listed for each in ids[:_MOST_LISTED])]
-        dossiers = await dossier.of_each(visit.call, unit, wanted)
-        known_filed = await audit.known_to(visit.call, unit, filed)
+        dossiers = await dossier.of_each(visit.caller, unit, wanted)
+        known_filed = await recalls.known_to(visit.caller, unit, filed)
     return visit.page(
         "audit/recall.html",
         known=dossiers[id_],
@@ -40,11 +40,11 @@ async def preview(visit: Visitor, id_: str) -> Response:
 
 @router.post("/{id_}")
 async def recall(visit: Visitor, id_: str) -> Response:
-    await audit.carry_out(visit.call, id_)
+    await recalls.carry_out(visit.caller, id_)
     return visit.go(f"/recall/{id_}")
 
 
 @router.post("/{id_}/lift")
 async def lift(visit: Visitor, id_: str) -> Response:
-    await audit.lift(visit.call, id_)
+    await recalls.lift(visit.caller, id_)
     return visit.go(f"/recall/{id_}")

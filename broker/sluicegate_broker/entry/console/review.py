@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fastapi import APIRouter, Response
 
 from ...app import holds
-from ...app.caller import checked_id
+from ...app.inputs import checked_id
 from ...app.review import Review
 from ...app.views import ActionView
 from ...app.warnings import ReviewWarning
@@ -17,7 +17,7 @@ from ...core.base import Refusal
 from ...pipeline.actions import load
 from ...store import passed_over, reads, reservations
 from ...store.unit import Unit
-from ..http import problems
+from ..web import errors
 from . import queue, values
 from .shown_documents import sources_of
 from .visit import Visit, Visitor
@@ -29,7 +29,7 @@ async def open_action(visit: Visit, unit: Unit, id_: str) -> tuple[Review, Actio
     """Also gives the number of the customer's latest message."""
     row = await reads.action(unit, visit.session, checked_id(id_, "action"))
     since = await reads.since(unit, visit.session, [row])
-    review = Review(visit.call.broker, unit, visit.session, row, load(row))
+    review = Review(visit.caller.broker, unit, visit.session, row, load(row))
     return review, ActionView.of(row, row, unit.now, since), since.latest_message.get(row.home, 0)
 
 
@@ -79,8 +79,8 @@ async def screen(
     refusal: Refusal | None = None,
     before_saving: Sequence[ReviewWarning] = (),
 ) -> Response:
-    config = visit.call.broker.config
-    async with visit.call.transaction() as unit:
+    config = visit.caller.broker.config
+    async with visit.caller.transaction() as unit:
         review, view, latest_message = await open_action(visit, unit, id_)
         task = await reads.task(unit, visit.session, view.task)
         bars, as_first = await _offer(review, view.state)
@@ -97,10 +97,10 @@ async def screen(
         may.discard("edit")
     return visit.page(
         "review/action.html",
-        problems.explained(refusal)[0] if refusal else 409 if before_saving else 200,
+        errors.explained(refusal)[0] if refusal else 409 if before_saving else 200,
         action=view,
         task=task,
-        holds=await holds.on_item(visit.call, id_),
+        holds=await holds.on_item(visit.caller, id_),
         grant=action.grant,
         notices=json.loads(task.notices) + left_out[task.id],
         lines=lines,

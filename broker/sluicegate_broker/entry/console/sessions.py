@@ -11,6 +11,7 @@ from fastapi.responses import RedirectResponse
 from ...broker import Broker
 from ...core.access import Session
 from ...store.tables import sign_ins
+from ..web.callers import limits_of
 
 _FIND = sa.select(sign_ins.c.value).where(
     sign_ins.c.id == sa.bindparam("id"),
@@ -42,12 +43,12 @@ def set_cookie(
 
 
 def secret_of(request: Request) -> str:
-    return request.cookies.get(cookie_name(request.app.state.gate.broker), "")
+    return request.cookies.get(cookie_name(limits_of(request).broker), "")
 
 
 async def begin(request: Request, session: Session, seconds: float, then: str) -> Response:
     """Sign this browser in, in place of whoever was, and send it on to the path `then`."""
-    broker: Broker = request.app.state.gate.broker
+    broker: Broker = limits_of(request).broker
     secret = secrets.token_urlsafe(32)
     async with broker.store.transaction() as unit:
         await unit.execute(sign_ins.delete().filter_by(id=stored_as(secret_of(request))))

@@ -13,13 +13,12 @@ from fastapi.responses import RedirectResponse
 
 from sluicegate_infra.settings import is_loopback
 
-from ...app.caller import Call
-from ...app.request_limits import Gate
 from ...core.base import Refusal, not_found
 from ...identity import development
 from ...identity.tokens import Admission
 from ...store.tables import sign_ins
 from ..web.bodies import form_fields
+from ..web.callers import admitted, authenticator_of, limits_of
 from . import sessions
 from .visit import check_same_origin, render
 
@@ -39,18 +38,13 @@ _PAGE = re.compile(r"/console(?!/sign-)(/[\w-]+)+(\?[!-~]*)?", re.ASCII)
 _USED = "This sign-in has been used already. Each works once."
 
 
-def _gate(request: Request) -> Gate:
-    gate: Gate = request.app.state.gate
-    return gate
-
-
 def _next(request: Request) -> str:
     wanted = request.query_params.get("next", "")
     return wanted if len(wanted) <= 1_000 and _PAGE.fullmatch(wanted) else _START
 
 
 def _code_flow(request: Request) -> "CodeFlow":
-    if (flow := _gate(request).authenticator.code_flow) is None:
+    if (flow := authenticator_of(request).code_flow) is None:
         raise not_found("page")
     return flow
 
@@ -60,15 +54,14 @@ def _used_as(admission: Admission) -> str:
 
 
 async def _admit(request: Request, admission: Admission, then: str) -> Response:
-    gate, session = _gate(request), admission.session
-    if session.roles.isdisjoint(gate.broker.config.roles):
+    broker, session = limits_of(request).broker, admission.session
+    if session.roles.isdisjoint(broker.config.roles):
         detail = "You are known, but have no role in Sluicegate. Ask an admin for one."
         raise Refusal("forbidden", "role_required", detail)
-    # It refuses a revoked user.
-    async with Call(gate.broker, gate.let_in(session), request).transaction():
-        pass
+    with admitted(request, session) as caller:
+        await caller.check_not_revoked()
     until = admission.expires_at + _REMEMBER_SECONDS
-    async with gate.broker.store.transaction() as unit:
+    async with broker.store.transaction() as unit:
         await unit.execute(sign_ins.delete().where(sign_ins.c.expires_at < unit.now))
         row = {"id": _used_as(admission), "kind": "used", "value": "", "expires_at": until}
         if not await unit.insert_if_new(sign_ins, **row):
@@ -78,12 +71,12 @@ async def _admit(request: Request, admission: Admission, then: str) -> Response:
 
 @router.get("/sign-in")
 async def ask(request: Request) -> Response:
-    gate = _gate(request)
-    if gate.broker.url is None:
+    broker = limits_of(request).broker
+    if broker.url is None:
         return render(request, "sign_in/not_set_up.html", 404)
-    if gate.authenticator.code_flow is None:
+    if authenticator_of(request).code_flow is None:
         return render(request, "sign_in/embedded.html", minutes=development.LINK_MINUTES)
-    return render(request, "sign_in/provider.html", url=gate.broker.url, next=_next(request))
+    return render(request, "sign_in/provider.html", url=broker.url, next=_next(request))
 
 
 @router.get("/sign-in/start")
@@ -91,13 +84,13 @@ async def start(request: Request) -> Response:
     """Reached by a link, since `form-action` would block a form's redirect to the provider."""
     address, attempt = _code_flow(request).start(_next(request))
     response = RedirectResponse(address, 303)
-    sessions.set_cookie(response, _gate(request).broker, attempt, _COOKIE_SECONDS, "sign-in")
+    sessions.set_cookie(response, limits_of(request).broker, attempt, _COOKIE_SECONDS, "sign-in")
     return response
 
 
 @router.get("/sign-in/callback")
 async def callback(request: Request) -> Response:
-    broker = _gate(request).broker
+    broker = limits_of(request).broker
     attempt = request.cookies.get(sessions.cookie_name(broker, "sign-in"), "")
     admission, then = await _code_flow(request).finish(attempt, request.query_params)
     response = await _admit(request, admission, then)
@@ -113,7 +106,7 @@ def _on_loopback(request: Request) -> bool:
 
 
 async def _read_link(request: Request, key: str) -> Admission:
-    admission = await development.read_link(_gate(request).authenticator, key)
+    admission = await development.read_link(authenticator_of(request), key)
     # So a site whose name has been pointed at loopback never gets a session under that name.
     if not _on_loopback(request):
         raise Refusal("forbidden", "wrong_host", "Open the link at the address that it names.")
@@ -124,7 +117,7 @@ async def _read_link(request: Request, key: str) -> Admission:
 async def show_link(request: Request) -> Response:
     key = request.query_params.get("key", "")
     admission = await _read_link(request, key)
-    async with _gate(request).broker.store.transaction() as unit:
+    async with limits_of(request).broker.store.transaction() as unit:
         if await unit.rows(sa.select(sign_ins.c.id).filter_by(id=_used_as(admission))):
             raise Refusal("forbidden", "already_used", _USED)
     return render(request, "sign_in/link.html", who=admission.session, key=key)

@@ -1,20 +1,18 @@
 """Upload files, start a task, watch it, and read its answer."""
 
 import secrets
-from dataclasses import replace
 
 from fastapi import APIRouter, Response
 
 from ...app import documents, holds, tasks, warnings
-from ...app.caller import Paging, checked_id
+from ...app.inputs import Paging, checked_file, checked_id, validated
 from ...app.views import DocumentView, TaskView
 from ...core.access import UPLOADERS, serves
 from ...core.base import Refusal, quoted
 from ...core.grant import check_may_start
 from ...core.workflow import Workflow
 from ...store import lists, reads
-from ..http import problems
-from ..web.bodies import checked_file, validated
+from ..web import errors
 from .marked import pieces
 from .shown_documents import sources_of
 from .visit import MAX_FILES, Visit, Visitor
@@ -30,7 +28,7 @@ _CHOOSE_AUDIENCE = (
 
 
 def _startable(visit: Visit) -> dict[str, Workflow]:
-    workflows = visit.call.broker.config.workflows.items()
+    workflows = visit.caller.broker.config.workflows.items()
     account = visit.session.account
     return {n: w for n, w in workflows if serves(w.accounts, account) and visit.has(*w.roles)}
 
@@ -38,9 +36,9 @@ def _startable(visit: Visit) -> dict[str, Workflow]:
 async def _page(
     visit: Visit, failed: str | None = None, refusal: Refusal | None = None
 ) -> Response:
-    session, limits = visit.session, visit.call.broker.config.limits
+    session, limits = visit.session, visit.caller.broker.config.limits
     before = validated(Paging, {"before": visit.query.get("before")}).before
-    async with visit.call.transaction() as unit:
+    async with visit.caller.transaction() as unit:
         rows = await lists.own_tasks(unit, session, before, _PAGE + 1)
         actions = await reads.actions_of(unit, session, rows)
         since = await reads.since(unit, session, rows)
@@ -48,7 +46,7 @@ async def _page(
         records = await lists.latest_records(unit, session, 50)
     return visit.page(
         "work/start.html",
-        problems.explained(refusal)[0] if refusal else 200,
+        errors.explained(refusal)[0] if refusal else 200,
         workflows=_startable(visit),
         may_upload=visit.has(*UPLOADERS),
         tasks=[TaskView.of(row, actions, unit.now, since) for row in rows[:_PAGE]],
@@ -72,7 +70,7 @@ async def work(visit: Visitor) -> Response:
 
 async def _upload(visit: Visit, fields: dict[str, str]) -> list[DocumentView]:
     """A form that is sent twice stores its files once."""
-    most, key = visit.call.broker.config.limits.file_bytes, (await visit.form()).get("key")
+    most, key = visit.caller.broker.config.limits.file_bytes, (await visit.form()).get("key")
     files, stored = [], list[DocumentView]()
     for file in visit.files:
         try:
@@ -80,9 +78,10 @@ async def _upload(visit: Visit, fields: dict[str, str]) -> list[DocumentView]:
         except Refusal as why:
             raise Refusal(why.kind, why.code, f"{quoted(file.name)}: {why.detail}") from None
     for number, file in enumerate(files):
-        call = replace(visit.call, idempotency_key=key and f"{key} {number}")
+        caller = visit.with_key(key and f"{key} {number}")
         try:
-            stored.append(await documents.accept(call, file.content, fields | {"file": file.name}))
+            form = documents.UploadForm.of(fields | {"file": file.name})
+            stored.append(await documents.upload(caller, file.content, form))
         except Refusal as why:
             kept = " The files before it were stored." if stored else ""
             raise Refusal(why.kind, why.code, f"{quoted(file.name)}: {why.detail}{kept}") from None
@@ -91,7 +90,7 @@ async def _upload(visit: Visit, fields: dict[str, str]) -> list[DocumentView]:
 
 @router.post("/work")
 async def start(visit: Visitor) -> Response:
-    form, config = await visit.form(), visit.call.broker.config
+    form, config = await visit.form(), visit.caller.broker.config
     try:
         name, record = form.get("workflow", ""), form.get("record", "").strip()
         kind = check_may_start(config.workflows.get(name), visit.session).record
@@ -103,10 +102,11 @@ async def start(visit: Visitor) -> Response:
             "instruction": form.get("instruction", ""),
             "record": record or None,
         }
+        asked = tasks.TaskRequest.of(body)
         # First, so that a task that cannot start leaves no files behind.
-        await tasks.check(visit.call, body)
+        await tasks.check(visit.caller, asked)
         await _upload(visit, {"record": record})
-        task = await tasks.start(replace(visit.call, idempotency_key=form.get("key")), body)
+        task = await tasks.start(visit.with_key(form.get("key")), asked)
     except Refusal as refusal:
         return await _page(visit, "task", refusal)
     return visit.go(f"/tasks/{task.id}")
@@ -134,26 +134,26 @@ async def upload(visit: Visitor) -> Response:
 @router.get("/tasks/{id_}")
 async def show(visit: Visitor, id_: str) -> Response:
     session = visit.session
-    async with visit.call.transaction() as unit:
+    async with visit.caller.transaction() as unit:
         row = await reads.task(unit, session, checked_id(id_, "task"))
         actions = await reads.actions_of(unit, session, [row])
         task = TaskView.of(row, actions, unit.now, await reads.since(unit, session, [row]))
-        (task,) = await tasks.as_read_by(visit.call, unit, [row], [task])
+        (task,) = await tasks.as_read_by(visit.caller, unit, [row], [task])
         stage = await lists.stage_of(unit, row) if row.state == "running" else None
         sources = await sources_of(unit, visit.session, row)
     return visit.page(
         "work/task.html",
         task=task,
-        holds=await holds.on_item(visit.call, id_),
+        holds=await holds.on_item(visit.caller, id_),
         recalled=row.recalled_at is not None,
         stage=_STAGES.get(stage or "", 3),
         pieces=pieces(task.text or "", task.marks, len(task.sources)),
         cautions=list(warnings.of_text(task.marks, task.removed, task.withheld)),
         sources=sources,
-        trace_url=visit.call.broker.config.console.trace_link(task.trace_id),
+        trace_url=visit.caller.broker.config.console.trace_link(task.trace_id),
     )
 
 
 @router.post("/tasks/{id_}/retry")
 async def retry(visit: Visitor, id_: str) -> Response:
-    return visit.go(f"/tasks/{(await tasks.retry_task(visit.call, id_)).id}")
+    return visit.go(f"/tasks/{(await tasks.retry(visit.caller, id_)).id}")

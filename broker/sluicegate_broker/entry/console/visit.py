@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from typing import Annotated
 from urllib.parse import urlencode
@@ -10,11 +10,12 @@ from urllib.parse import urlencode
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from ...app.caller import Call
-from ...app.request_limits import Gate
+from ...app.caller import Caller
+from ...app.inputs import File
 from ...core.access import UPLOADERS, Session
 from ...core.base import Refusal
-from ..web.bodies import File, files_and_fields, form_fields
+from ..web.bodies import files_and_fields, form_fields
+from ..web.callers import admitted, key_for, limits_of
 from . import sessions
 from .formats import TEMPLATES, link
 
@@ -28,7 +29,8 @@ class SignedOut(Exception):
 
 @dataclass(frozen=True)
 class Visit:
-    call: Call
+    caller: Caller
+    request: Request
     csrf: str
     # Of a POST, without its CSRF token.
     fields: Sequence[tuple[str, str]] = ()
@@ -36,12 +38,16 @@ class Visit:
 
     @property
     def session(self) -> Session:
-        return self.call.session
+        return self.caller.session
 
     @property
     def query(self) -> dict[str, str]:
         """Without what a form left blank."""
-        return {name: value for name, value in self.call.request.query_params.items() if value}
+        return {name: value for name, value in self.request.query_params.items() if value}
+
+    def with_key(self, key: str | None) -> Caller:
+        """The caller, for a form that may be sent twice."""
+        return replace(self.caller, idempotency_key=key_for(self.request, key))
 
     def has(self, *roles: str) -> bool:
         return not self.session.roles.isdisjoint(roles)
@@ -54,7 +60,7 @@ class Visit:
         return [value for key, value in self.fields if key == name]
 
     def page(self, template: str, status: int = 200, /, **values: object) -> Response:
-        return render(self.call.request, template, status, **values)
+        return render(self.request, template, status, **values)
 
     def go(self, path: str, **query: str | None) -> Response:
         """`path` is under /console."""
@@ -86,13 +92,12 @@ def check_same_origin(request: Request) -> None:
         raise Refusal("forbidden", "cross_site", _FORGED)
 
 
-async def _posted(call: Call, csrf: str) -> Visit:
-    request = call.request
+async def _posted(caller: Caller, request: Request, csrf: str) -> Visit:
     check_same_origin(request)
     files: Sequence[File] = ()
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
-        call.session.require(*UPLOADERS)
-        most = call.broker.config.limits.file_bytes
+        caller.session.require(*UPLOADERS)
+        most = caller.broker.config.limits.file_bytes
         files, fields = await files_and_fields(request, most, MAX_FILES)
     else:
         fields = await form_fields(request)
@@ -100,21 +105,20 @@ async def _posted(call: Call, csrf: str) -> Visit:
         raise Refusal("forbidden", "csrf_mismatch", _FORGED)
     # Browsers send each line's end as CRLF, whatever was typed.
     given = [(name, value.replace("\r\n", "\n")) for name, value in fields if name != "csrf"]
-    return Visit(call, csrf, given, files)
+    return Visit(caller, request, csrf, given, files)
 
 
 async def _visit(request: Request) -> AsyncIterator[Visit]:
-    gate: Gate = request.app.state.gate
-    secret = sessions.secret_of(request)
-    if (session := await sessions.find(gate.broker, secret)) is None:
+    broker, secret = limits_of(request).broker, sessions.secret_of(request)
+    if (session := await sessions.find(broker, secret)) is None:
         raise SignedOut
-    call, csrf = Call(gate.broker, session, request), sessions.csrf_token(gate.broker, secret)
+    csrf = sessions.csrf_token(broker, secret)
     # Kept for the templates, since an error's page has the menu too.
-    visit = request.state.visit = Visit(call, csrf)
-    gate.let_in(session)
-    with gate.room_for(request, session):
-        if request.method != "GET":
-            visit = request.state.visit = await _posted(call, csrf)
+    request.state.visit = Visit(Caller(broker, session), request, csrf)
+    with admitted(request, session) as caller:
+        is_post = request.method != "GET"
+        visit = await _posted(caller, request, csrf) if is_post else Visit(caller, request, csrf)
+        request.state.visit = visit
         yield visit
 
 

@@ -8,12 +8,12 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from ...app.caller import Caller
+from ...app.inputs import File, checked_file
 from ...app.record_ids import record_key
-from ...app.tasks import task_request
+from ...app.tasks import TaskRequest, check_instruction
 from ...config.sources import Constant, DocumentMap, RecordMap, Rule
 from ...core.base import Refusal
 from ...core.records import RecordKind, revise
-from ..web.bodies import File, checked_file
 from .reading import Place, Unfit
 
 MAX_DOCUMENTS = 32
@@ -123,5 +123,5 @@ def wanted(caller: Caller, rule: Rule, content: Place) -> Wanted:
         instruction = _pick(content, rule.task.instruction)
         task = {"workflow": rule.task.workflow, "instruction": instruction.text(), "record": key}
         with _blaming(instruction):
-            task_request(caller, task)
+            check_instruction(caller, TaskRequest.of(task))
     return Wanted(key, push, uploads, task)

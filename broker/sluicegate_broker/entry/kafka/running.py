@@ -21,7 +21,7 @@ async def run_sources_and_events(broker: Broker, bus: Bus) -> AsyncIterator[None
         if broker.config.event_accounts:
             await stack.enter_async_context(running(keep_publishing(broker, bus)))
         for name, source in broker.config.sources.items():
-            taker = Taker(broker, source.session, name, source)
+            taker = Taker(broker, source.session, name=name, source=source)
             inlet = source.inlet(name)
             begun = restore_notes.BEGUN + json.dumps([name, source.topic])
             async with broker.store.transaction() as unit:

@@ -50,7 +50,7 @@ def _task_id(key: str, frame: Frame, now: float) -> str:
     return f"task_{sent:014x}{key[:18]}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Taker(Caller):
     """One source. Its session is from the configuration, and no message has a say in it."""
 
@@ -160,7 +160,7 @@ class Taker(Caller):
         await unit.flush()
         if asked.task:
             task_id = _task_id(key, message.frame, unit.now)
-            request = tasks.task_request(self, asked.task)
+            request = tasks.TaskRequest.of(asked.task)
             await tasks.add_task(self, unit, task_id, request, here, message=self._origin(message))
         made = {"record_version": version, "documents": ids, "task": task_id}
         self._record(unit, "message.accepted", message, key, here, **made)

@@ -1,37 +1,35 @@
 """Reads request bodies, within a limit, and only after the caller is known."""
 
 import asyncio
-import re
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl
 
-from fastapi import Request
-from pydantic import BaseModel, ValidationError
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.types import Message
 
 from sluicegate_contracts._json import holds_over, load_json
 
+from ...app.inputs import File, checked_file, file_too_large
 from ...core.base import Refusal, quoted
-from ...validation_errors import in_plain_words
 
-M = TypeVar("M", bound=BaseModel)
 JSON_BYTES = 1024 * 1024
 _JSON_VALUES = 10_000
 _FORM_OVERHEAD = 64 * 1024
-# A body holds its account's room, which a client that has vanished would never give back.
+# A body takes up its account's capacity, which a client that has vanished would never give back.
 _SILENT_SECONDS = 30
-_FILE_NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029]{1,255}")
-# These reorder text, and so could hide an attachment's extension from a reviewer. They are dropped
-# and not refused, because right-to-left systems put them into ordinary names.
-_REORDERING = re.compile(r"[\u202a-\u202e\u2066-\u2069]")
 
 
-class File(NamedTuple):
-    name: str
-    content: bytes
+def most_bytes(request: Request, file_bytes: int) -> int:
+    """No route reads more of this request. A body of no stated length may be that long."""
+    headers = request.headers
+    is_form = headers.get("content-type", "").lstrip().lower().startswith("multipart/")
+    most = max(2 * file_bytes, JSON_BYTES) if is_form else JSON_BYTES
+    if "transfer-encoding" in headers:
+        return most
+    return min(int(headers.get("content-length", "0")), most)
 
 
 def _body_too_large() -> Refusal:
@@ -58,13 +56,6 @@ def _limited(request: Request, most: int, refusal: Refusal) -> Request:
         return message
 
     return Request(request.scope, receive)
-
-
-def validated(model: type[M], values: object) -> M:
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        raise Refusal("invalid", "invalid_request", in_plain_words(error)) from None
 
 
 async def json_object(request: Request) -> dict[str, Any]:
@@ -96,15 +87,6 @@ def _boundary(request: Request) -> bytes:
     return options[b"boundary"]
 
 
-def _file_name(given: str) -> str:
-    # Some clients send the whole path.
-    name = _REORDERING.sub("", given.replace("\\", "/").rpartition("/")[2])
-    if not _FILE_NAME.fullmatch(name) or not name.strip(". "):
-        detail = "A file needs a name of 1 to 255 characters, with no control character."
-        raise Refusal("invalid", "invalid_file_name", detail)
-    return name
-
-
 async def _parts(
     request: Request, most: int, too_large: Refusal, max_files: int, max_field: int
 ) -> list[tuple[str, str | File]]:
@@ -127,24 +109,11 @@ async def _parts(
         raise _broken_form("A part's headers cannot be read.") from None
 
 
-def _too_large(most: int) -> Refusal:
-    return Refusal("too_large", "file_too_large", f"A file may have {most:,} bytes.")
-
-
-def checked_file(file: File, most: int) -> File:
-    name = _file_name(file.name)
-    if len(file.content) > most:
-        raise _too_large(most)
-    if not file.content:
-        raise Refusal("invalid", "file_empty", "The file is empty.")
-    return File(name, file.content)
-
-
 async def file_and_fields(request: Request, most: int) -> tuple[bytes, dict[str, str]]:
     """The part named `file`, and the text fields with the file's name under `file`."""
     file = None
     fields: dict[str, str] = {}
-    for name, value in await _parts(request, most, _too_large(most), 1, 4_096):
+    for name, value in await _parts(request, most, file_too_large(most), 1, 4_096):
         if name in fields:
             raise Refusal("invalid", "invalid_request", f"{quoted(name)} is given twice.")
         if isinstance(value, str):

@@ -1,22 +1,19 @@
-"""GET, POST and DELETE /v1/documents/{id}/recall, and GET its /actions"""
+"""Seeing what a document has touched, recalling it, and lifting a recall."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from fastapi import APIRouter
-
 from ..core.approval import ActionState
 from ..core.base import Refusal, Value
-from ..entry.web.bodies import validated
 from ..pipeline import recall
 from ..store import reads
 from ..store.erasure.lineage import slices
 from ..store.reach import RAN, Reach
 from ..store.unit import Row, Unit
-from .caller import Authenticated, Call, Paging, checked_id
+from .caller import Caller, for_roles
+from .inputs import Paging, checked_id
 from .views import Page, moment
 
-router = APIRouter()
 _OVERSEERS = ("admin", "auditor")
 
 
@@ -28,11 +25,11 @@ class ExposedQuery(Paging):
         return (self.state,) if self.state else RAN
 
 
-async def known_to(call: Call, unit: Unit, ids: Sequence[str]) -> Collection[str]:
+async def known_to(caller: Caller, unit: Unit, ids: Sequence[str]) -> Collection[str]:
     """An admin or auditor has every id from the ledger. A curator gets those that they may open."""
-    if not call.session.roles.isdisjoint(_OVERSEERS):
+    if not caller.session.roles.isdisjoint(_OVERSEERS):
         return set(ids)
-    return {id_ for some in slices(ids) for id_ in await reads.titles(unit, call.session, some)}
+    return {id_ for some in slices(ids) for id_ in await reads.titles(unit, caller.session, some)}
 
 
 class RecallView(Value):
@@ -56,9 +53,9 @@ class RecallView(Value):
     actions: dict[str, int]
 
     @classmethod
-    async def of(cls, call: Call, unit: Unit, reach: Reach) -> "RecallView":
+    async def of(cls, caller: Caller, unit: Unit, reach: Reach) -> "RecallView":
         at = reach.document.recalled_at
-        known = await known_to(call, unit, [each.id for each in reach.taken])
+        known = await known_to(caller, unit, [each.id for each in reach.taken])
         return cls(
             id=reach.document.id,
             recalled_at=moment(at) if at else None,
@@ -107,65 +104,51 @@ class ExposedAction(Value):
         )
 
 
-async def reach_for(call: Call, unit: Unit, id_: str, *any_document: str) -> Reach:
+async def reach_for(caller: Caller, unit: Unit, id_: str, *any_document: str) -> Reach:
     """For those roles, and for a curator who may open the document."""
-    call.session.require(*any_document, "curator")
-    if call.session.roles.isdisjoint(any_document):
-        await reads.document(unit, call.session, checked_id(id_, "document"))
+    caller.session.require(*any_document, "curator")
+    if caller.session.roles.isdisjoint(any_document):
+        await reads.document(unit, caller.session, checked_id(id_, "document"))
     return await recall.reach_of(
-        call.broker, unit, call.session.account, checked_id(id_, "document")
+        caller.broker, unit, caller.session.account, checked_id(id_, "document")
     )
 
 
-@router.get("/v1/documents/{id_}/recall")
-async def preview(call: Authenticated, id_: str) -> RecallView:
-    async with call.transaction() as unit:
-        return await RecallView.of(call, unit, await reach_for(call, unit, id_, *_OVERSEERS))
+async def preview(caller: Caller, id_: str) -> RecallView:
+    async with caller.transaction() as unit:
+        return await RecallView.of(caller, unit, await reach_for(caller, unit, id_, *_OVERSEERS))
 
 
-@router.get("/v1/documents/{id_}/recall/actions")
-async def list_exposed(call: Authenticated, id_: str) -> Page[ExposedAction]:
-    query = validated(ExposedQuery, dict(call.request.query_params))
-    async with call.transaction() as unit:
-        reach = await reach_for(call, unit, id_, *_OVERSEERS)
+async def exposed_actions(caller: Caller, id_: str, query: ExposedQuery) -> Page[ExposedAction]:
+    async with caller.transaction() as unit:
+        reach = await reach_for(caller, unit, id_, *_OVERSEERS)
         rows = await reach.actions(unit, query.states, query.before, query.limit)
-        known = await known_to(call, unit, [row.result_id for row in rows if row.result_id])
+        known = await known_to(caller, unit, [row.result_id for row in rows if row.result_id])
     return Page(
         items=[ExposedAction.of(row, known) for row in rows],
         next=rows[-1].id if len(rows) == query.limit else None,
     )
 
 
-async def carry_out(call: Call, id_: str) -> tuple[int, int, int]:
-    """Gives how many documents it took, how many tasks it stopped, and actions it froze."""
+async def carry_out(caller: Caller, id_: str) -> Recalled:
+    """Repeating it changes nothing, so it has no use for an idempotency key."""
     # First as any request, so that one that is refused holds nobody up.
-    async with call.transaction() as unit:
-        if (await reach_for(call, unit, id_, "admin")).document.erased_at:
+    async with caller.transaction() as unit:
+        if (await reach_for(caller, unit, id_, "admin")).document.erased_at:
             raise Refusal("conflict", "erased", "The document has been erased.")
-    async with call.alone() as unit:
-        reach = await recall.reach_of(call.broker, unit, call.session.account, id_)
-        stopped, frozen = await recall.recall(unit, reach, call.actor)
-    await recall.mark_the_rest(call.broker.store, reach)
-    return len(reach.in_use), stopped, frozen
+    async with caller.alone() as unit:
+        reach = await recall.reach_of(caller.broker, unit, caller.session.account, id_)
+        stopped, frozen = await recall.recall(unit, reach, caller.actor)
+    await recall.mark_the_rest(caller.broker.store, reach)
+    view = await preview(caller, id_)
+    return Recalled(**dict(view), taken=len(reach.in_use), stopped=stopped, frozen=frozen)
 
 
-@router.post("/v1/documents/{id_}/recall")
-async def recall_document(call: Authenticated, id_: str) -> Recalled:
-    """Repeating it changes nothing, so it has no use for an Idempotency-Key."""
-    taken, stopped, frozen = await carry_out(call, id_)
-    return Recalled(**dict(await preview(call, id_)), taken=taken, stopped=stopped, frozen=frozen)
-
-
-async def lift(call: Call, id_: str) -> None:
-    call.session.require("admin")
-    async with call.transaction() as unit:
-        await reach_for(call, unit, id_, "admin")
-    async with call.alone() as unit:
-        reach = await recall.reach_of(call.broker, unit, call.session.account, id_)
-        await recall.lift(call.broker, unit, reach, call.actor)
-
-
-@router.delete("/v1/documents/{id_}/recall")
-async def lift_recall(call: Authenticated, id_: str) -> RecallView:
-    await lift(call, id_)
-    return await preview(call, id_)
+@for_roles("admin")
+async def lift(caller: Caller, id_: str) -> RecallView:
+    async with caller.transaction() as unit:
+        await reach_for(caller, unit, id_, "admin")
+    async with caller.alone() as unit:
+        reach = await recall.reach_of(caller.broker, unit, caller.session.account, id_)
+        await recall.lift(caller.broker, unit, reach, caller.actor)
+    return await preview(caller, id_)

@@ -1,0 +1,35 @@
+"""/v1/tasks"""
+
+from starlette.requests import Request
+
+from ...app import tasks
+from ...app.caller import Caller
+from ...app.views import (
+    Page,
+    TaskView,
+)
+from ..web.bodies import json_object
+from .routing import Routes, query
+
+routes = Routes()
+
+
+@routes.add("POST /v1/tasks", 202)
+async def start_task(caller: Caller, request: Request) -> TaskView:
+    waiting = query(request, tasks.TaskWaiting)
+    return await tasks.start(caller, tasks.TaskRequest.of(await json_object(request)), waiting)
+
+
+@routes.add("GET /v1/tasks/{id_}")
+async def get_task(caller: Caller, request: Request, id_: str) -> TaskView:
+    return await tasks.get(caller, id_, query(request, tasks.TaskWaiting))
+
+
+@routes.add("GET /v1/tasks")
+async def list_tasks(caller: Caller, request: Request) -> Page[TaskView]:
+    return await tasks.page(caller, query(request, tasks.TaskQuery))
+
+
+@routes.add("POST /v1/tasks/{id_}/retry", 202)
+async def retry_task(caller: Caller, _: Request, id_: str) -> TaskView:
+    return await tasks.retry(caller, id_)
