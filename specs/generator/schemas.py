@@ -21,7 +21,7 @@ _NAMES = {
     "app.erasures.Preview": "ErasurePreview",
     "app.ledger.KeyView": "LedgerKey",
     "ledger.chain.Entry": "LedgerEntry",
-    "text.marks.model.Source": "MarkSource",
+    "text.mark.Source": "MarkSource",
 }
 
 

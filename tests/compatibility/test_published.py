@@ -68,8 +68,9 @@ def test_every_code_that_the_routes_spell_out_is_published():
         for kind, code in re.findall(r'Refusal\(\s*"(\w+)",\s*"(\w+)"', path.read_text())
     }
     assert {(401, "token_missing"), (409, "not_in_review"), (400, "invalid_json")} <= spelled
-    # Only the console's forms get this one.
-    assert {code for status, code in spelled if code not in codes[status]} == {"invalid_form"}
+    # Only the console's forms get these.
+    unpublished = {code for status, code in spelled if code not in codes[status]}
+    assert unpublished == {"invalid_form", "no_longer_first"}
 
 
 @pytest.mark.parametrize(
