@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sluicegate_broker.app.tasks import TaskRequest
+from sluicegate_broker.config.checked import Config
 from sluicegate_broker.config.folder import Config
 from sluicegate_broker.core import budgets
 from sluicegate_broker.core.access import Session

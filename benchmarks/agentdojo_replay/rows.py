@@ -7,7 +7,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from sluicegate_broker.config.folder import Config, load
+from sluicegate_broker.config.checked import Config
+from sluicegate_broker.config.folder import load
 
 from .cases import Call, Case
 from .replaying import Replay, Step, granted, replay

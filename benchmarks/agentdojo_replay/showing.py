@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from sluicegate_broker.config.folder import Config
+from sluicegate_broker.config.checked import Config
 from sluicegate_broker.core.access import Labels
 from sluicegate_broker.core.exposure import Excerpt, ExposedDocument, Exposure
 from sluicegate_broker.core.grant import Grant

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from sluicegate_broker.config.folder import Config
+from sluicegate_broker.config.checked import Config
 from sluicegate_broker.connectors import Sending
 from sluicegate_broker.core.approval import Action
 from sluicegate_broker.core.workflow import Tool

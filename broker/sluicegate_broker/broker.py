@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from sluicegate_contracts._topics import Layout, Topic
 from sluicegate_contracts._wire import Frame, Part
 
-from .config.folder import Config
+from .config.checked import Config
 from .store.database import Store
 
 

@@ -18,9 +18,9 @@ import sluicegate_infra
 from sluicegate._cli import app
 from sluicegate._failure import Exit
 from sluicegate._redteam.case import Spec
-from sluicegate_broker.config.folder import _MainFile
+from sluicegate_broker.config.main_file import MainFile
+from sluicegate_broker.config.production import ProductionSettings
 from sluicegate_broker.core.workflow import Workflow
-from sluicegate_broker.wiring import ProductionSettings
 from sluicegate_contracts._topics import WORKERS
 from sluicegate_infra.kafka_settings import KafkaSettings
 from sluicegate_infra.settings import Settings, keys_variable
@@ -31,7 +31,7 @@ from .promises import Named, inlined
 from .schemas import Json, Published, object_of
 
 _FILES: dict[str, type[BaseModel]] = {
-    "sluicegate.toml": _MainFile,
+    "sluicegate.toml": MainFile,
     "workflows/*.toml": Workflow,
     "case.toml": Spec,
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sluicegate._embedded.workspace import Workspace
-from sluicegate_broker.config import folder as config
+from sluicegate_broker.config.folder import load
 from sluicegate_broker.connectors import Sinks
 from sluicegate_contracts import SmtpServer
 from sluicegate_infra.settings import SetupError
@@ -38,18 +38,18 @@ def edit(path, old, new):
 
 def refusal(folder):
     with pytest.raises(SetupError) as refused:
-        config.load(folder, SINK)
+        load(folder, SINK)
     return str(refused.value)
 
 
 def revision(folder):
-    loaded = config.load(folder, SINK)
+    loaded = load(folder, SINK)
     return loaded.revision("acme", loaded.tool("acme", "support", "send_reply"))
 
 
 def test_defaults_are_closed_and_the_limits_are_the_designed_ones(folder):
     (folder / "workflows/bare.toml").write_text("")
-    loaded = config.load(folder, SINK)
+    loaded = load(folder, SINK)
     bare, limits = loaded.workflows["bare"], loaded.limits
     assert (bare.accounts, bare.origins, bare.tools) == (set(), {"approved"}, {})
     assert (limits.file_bytes, limits.instruction_chars) == (25 * 2**20, 8_000)
@@ -143,9 +143,9 @@ def test_files_as_windows_saves_them(folder, file):
 
 
 def test_a_workflows_name_is_its_files(folder):
-    before = config.load(folder, SINK).workflows
+    before = load(folder, SINK).workflows
     (folder / "workflows/._support.toml").write_bytes(b"\0\5\x16\7")
-    assert config.load(folder, SINK).workflows == before
+    assert load(folder, SINK).workflows == before
     (folder / "workflows/My Flow.toml").write_text("")
     assert "My Flow.toml: a workflow's name" in refusal(folder)
 
@@ -174,7 +174,7 @@ def test_a_new_password_voids_nothing_and_is_never_printed(folder, monkeypatch):
     monkeypatch.setenv("SLUICEGATE_SMTP_PASSWORD", "old")
     before = revision(folder)
     monkeypatch.setenv("SLUICEGATE_SMTP_PASSWORD", SECRET)
-    loaded = config.load(folder, SINK)
+    loaded = load(folder, SINK)
     assert (revision(folder), loaded.connectors["mail"].password.read()) == (before, SECRET)
     assert SECRET not in repr(loaded)
     monkeypatch.setenv("SLUICEGATE_SMTP_PASSWORD", f"{SECRET}\n")
@@ -189,7 +189,7 @@ def test_the_manuals_example_loads(tmp_path):
     assert {file for file, _ in blocks} == {MAIN, POLICY, "workflows/notice.toml"}
     for file, text in blocks:
         (tmp_path / file).write_text(text)
-    loaded = config.load(tmp_path)
+    loaded = load(tmp_path)
     assert loaded.revision("acme", loaded.tool("acme", "notice", "send_notice"))
 
 
@@ -204,6 +204,4 @@ def test_not_after_names_a_side_effect_on_the_same_kind_of_record(folder):
     edit(folder / SUPPORT, '["subject"]', "[]")
     edit(folder / SUPPORT, "record.customer_email", "record.claimant_email")
     edit(folder / SUPPORT, "record.subject", "record._id")
-    assert config.load(folder, SINK).tool("acme", "claims", "pay_claim").not_after == (
-        "send_reply",
-    )
+    assert load(folder, SINK).tool("acme", "claims", "pay_claim").not_after == ("send_reply",)

@@ -50,7 +50,11 @@ PING = tool('method = "POST", path = "/ping"')
 
 
 def request(via, tool=PING, arguments=None, account="acme", key=KEY, seconds=60, **more):
-    via.spec.check_request(tool)
+    # Not the check of minor units, which needs a kind of record.
+    if tool.request:
+        via.spec.check_request(tool)
+    else:
+        via.spec.check_tool(tool, None)
     until = time.time() + seconds
     return via.request(Sending(account, ACTION, key, tool, arguments or {}, until, **more))
 

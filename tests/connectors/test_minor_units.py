@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluicegate_broker.config import folder as config
+from sluicegate_broker.config.folder import Files
 from sluicegate_broker.connectors import Unsendable
 from sluicegate_broker.connectors.minor_units import DISPUTED
 from tests.connectors.making import BASE, connector, request, tool
@@ -43,7 +43,7 @@ def faults(folder, one_of="", currency=BOUND, units="", place=BODY):
         request = {{ method = "POST", idempotent = true, {place} }}
         """
     )
-    return [str(fault) for fault in config.Files(folder).faults]
+    return [str(fault) for fault in Files(folder).faults]
 
 
 @pytest.mark.parametrize(

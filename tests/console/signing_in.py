@@ -8,7 +8,9 @@ import sqlalchemy as sa
 from yarl import URL
 
 from sluicegate_broker import wiring
-from sluicegate_broker.config import folder as config
+from sluicegate_broker.config.folder import load
+from sluicegate_broker.config.production import ProductionSettings
+from sluicegate_broker.identity.provider import authenticator_for
 from sluicegate_broker.store import tables
 from sluicegate_infra.bus import Bus
 from sluicegate_infra.transport import MemoryTransport
@@ -23,7 +25,7 @@ async def production(folder, issuer, listener=None, **changed):
     with listener or wiring.listen("127.0.0.1", 0) as listener:
         url, key = f"http://127.0.0.1:{listener.getsockname()[1]}", "k" * 32
         given = {"public_url": url, "oidc_client_id": CLIENT_ID} | changed
-        settings = wiring.ProductionSettings(
+        settings = ProductionSettings(
             config=folder,
             database_url="postgresql://unused",
             ledger_key=key,
@@ -33,10 +35,10 @@ async def production(folder, issuer, listener=None, **changed):
         )
         async with wiring.serve(
             Bus(MemoryTransport(), {}),
-            config.load(folder, _NO_SERVER),
+            load(folder, _NO_SERVER),
             folder / "test.db",
             key.encode(),
-            await wiring.authenticator_for(settings),
+            await authenticator_for(settings),
             listener,
         ) as broker:
             yield broker, url

@@ -10,7 +10,6 @@ from unittest import mock
 
 from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker import wiring
-from sluicegate_broker.config import folder as config
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.pipeline import (
     completion,
@@ -107,7 +106,7 @@ def _configurations(folder):
         assert url in main
         (folder / "sluicegate.toml").write_text(main.replace(url, f'url = "{bank}"') + _MAIN)
         (folder / "policy.cedar").write_text(policy + _POLICY + more_policy)
-        return config.load(folder, _NO_SERVER)
+        return load(folder, _NO_SERVER)
 
     main, policy = ((folder / name).read_text() for name in ("sluicegate.toml", "policy.cedar"))
     claims = folder / "workflows/claims.toml"

@@ -7,7 +7,7 @@ import pytest
 
 from sluicegate import _policy_check
 from sluicegate._embedded.workspace import Workspace
-from sluicegate_broker.config import folder as config
+from sluicegate_broker.config.folder import Files, Invalid, load
 from sluicegate_broker.config.policy.validation import validate
 from sluicegate_broker.connectors import Sinks
 from sluicegate_contracts import SmtpServer
@@ -51,7 +51,7 @@ def add(main, keys):
     ],
 )
 def test_check_names_the_line_and_the_cause(main, keys, line, cause):
-    with pytest.raises(config.Invalid) as refused:
+    with pytest.raises(Invalid) as refused:
         _policy_check.examine(add(main, keys))
     (fault,) = refused.value.faults
     assert (fault.path, fault.text[:12]) == (main, "notices.team")
@@ -63,35 +63,35 @@ def test_check_names_the_line_and_the_cause(main, keys, line, cause):
 def test_a_secret_path_is_read_at_the_start_and_never_quoted(main, monkeypatch):
     folder = add(main, 'connector = "claims"\npath_env = "SLUICEGATE_HOOK"')
     validate(folder)
-    with pytest.raises(config.Invalid, match="the variable SLUICEGATE_HOOK is not set"):
-        config.load(folder, SINK)
+    with pytest.raises(Invalid, match="the variable SLUICEGATE_HOOK is not set"):
+        load(folder, SINK)
     monkeypatch.setenv("SLUICEGATE_HOOK", "https://planted.example/hook")
-    with pytest.raises(config.Invalid, match="SLUICEGATE_HOOK must start with /") as refused:
-        config.load(folder, SINK)
+    with pytest.raises(Invalid, match="SLUICEGATE_HOOK must start with /") as refused:
+        load(folder, SINK)
     assert "planted" not in str(refused.value)
 
 
 def test_guarantee_1_a_target_serves_no_account_by_default(main):
-    assert config.load(add(main, MAIL), SINK).notices_for("acme") == {}
+    assert load(add(main, MAIL), SINK).notices_for("acme") == {}
 
 
 def test_guarantee_1_an_open_target_is_reported_and_serves_only_its_connectors_accounts(main):
-    loaded = config.load(add(main, 'connector = "theirs"\npath = "/"\naccounts = ["*"]'), SINK)
+    loaded = load(add(main, 'connector = "theirs"\npath = "/"\naccounts = ["*"]'), SINK)
     assert "notices team" in loaded.open_to_every_account()
     assert [a for a in ("theirs", "acme", "bank") if loaded.notices_for(a)] == ["theirs"]
 
 
 def test_the_starter_sends_none_until_its_example_is_uncommented(main):
-    assert config.load(main.parent, SINK).notices == {}
+    assert load(main.parent, SINK).notices == {}
     text = main.read_text()
     example = re.search(r"# \[notices.*?\n\n", text, re.DOTALL)[0]
     main.write_text(text.replace(example, example.replace("# ", "")))
-    assert list(config.load(main.parent, SINK).notices_for("acme")) == ["reviewers"]
+    assert list(load(main.parent, SINK).notices_for("acme")) == ["reviewers"]
 
 
 def test_the_manuals_example_holds(main):
     manual = (Path(__file__).parents[2] / "docs/reference/actions.md").read_text()
     example = re.search(r"```toml\n(\[notices.*?)```", manual, re.DOTALL)[1]
     main.write_text(main.read_text() + example)
-    files = config.Files(main.parent)
+    files = Files(main.parent)
     assert (files.faults, list(files.main.notices)) == ([], ["reviewers", "chat"])

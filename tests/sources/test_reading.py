@@ -9,7 +9,7 @@ import pytest
 
 from sluicegate_broker.app.caller import Caller
 from sluicegate_broker.broker import Broker
-from sluicegate_broker.config import folder as config
+from sluicegate_broker.config.folder import load
 from sluicegate_broker.entry.kafka.mapping import wanted
 from sluicegate_broker.entry.kafka.reading import Place, Unfit, read
 from tests.sources.company import CLAIM, CLAIMS, example, frame, ticket
@@ -33,7 +33,7 @@ def loaded(tmp_path_factory):
     folder = shutil.copytree(files("sluicegate") / "starter", tmp_path_factory.mktemp("c") / "c")
     with (folder / "sluicegate.toml").open("a") as out:
         out.write(example("Sources", "toml") + SCANS + CLAIMS.format(account="acme"))
-    return config.load(folder, _NO_SERVER)
+    return load(folder, _NO_SERVER)
 
 
 @pytest.fixture

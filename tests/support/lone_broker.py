@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker import wiring
-from sluicegate_broker.config import folder as config
+from sluicegate_broker.config.folder import load
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.store import tables
 from sluicegate_contracts import (
@@ -143,7 +143,7 @@ class LoneBroker:
             self.broker = await stack.enter_async_context(
                 wiring.serve(
                     Bus(self.transport, self._keys),
-                    config.load(self.folder, _NO_SERVER),
+                    load(self.folder, _NO_SERVER),
                     self.database,
                     self._workspace.ledger_key(),
                     self._workspace.issuer().authenticator(),

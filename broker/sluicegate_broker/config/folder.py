@@ -1,202 +1,18 @@
 """Reads the operator's folder: sluicegate.toml, policy.cedar and workflows/*.toml."""
 
-import hashlib
-import json
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import ConfigDict, Field, field_validator
-
-from sluicegate_contracts import FileLimits
-from sluicegate_contracts import _messages as ceiling
-from sluicegate_contracts._fields import Name
 from sluicegate_infra.settings import SetupError
 
-from ..connectors import AnyConnectorSpec, Connector, Sinks
-from ..core.access import ROLES, Session, serves
-from ..core.base import Refusal, Value, quoted
+from ..connectors import Sinks
 from ..core.policy import Policy
-from ..core.records import RecordKind
-from ..core.workflow import HISTORY_KEYS, Tool, Workflow
-from ..text.links import LinkRules
-from ..text.recognize import KNOWN_REGIONS, Private, find_private
-from .console import Console
-from .events import Events
+from ..core.workflow import HISTORY_KEYS, Workflow
+from .checked import Config
 from .file import ConfigFile, Fault
-from .notices import Target
-from .retention import Retention
-from .sources import Source
-
-Seconds = Annotated[float, Field(gt=0, le=86_400)]
-
-
-class Limits(Value):
-    """The `[limits]` table."""
-
-    model_config = ConfigDict(strict=True)
-
-    file_bytes: Annotated[int, Field(ge=1, le=48 * ceiling.MIB)] = 25 * ceiling.MIB
-    pages: Annotated[int, Field(ge=1, le=100_000)] = 1_000
-    unpacked_bytes: Annotated[int, Field(ge=1, le=1_024 * ceiling.MIB)] = 250 * ceiling.MIB
-    attachment_depth: Annotated[int, Field(ge=0, le=20)] = 5
-    instruction_chars: Annotated[int, Field(ge=1, le=ceiling.MAX_INSTRUCTION_CHARS)] = 8_000
-    passages: Annotated[int, Field(ge=1, le=100)] = 24
-    facts: Annotated[int, Field(ge=1, le=ceiling.MAX_FACTS)] = 20
-    fact_chars: Annotated[int, Field(ge=1, le=ceiling.MAX_PASSAGE_CHARS)] = 600
-    proposals: Annotated[int, Field(ge=1, le=ceiling.MAX_PROPOSALS)] = 8
-    requests_per_second: Annotated[float, Field(gt=0, le=1e6)] = 200
-    open_tasks: Annotated[int, Field(ge=1, le=1_000_000)] = 2_000
-    open_documents: Annotated[int, Field(ge=1, le=1_000_000)] = 10_000
-    approval_hours: Annotated[float, Field(gt=0, le=8_760)] = 72
-
-    @property
-    def of_files(self) -> FileLimits:
-        return FileLimits(**self.model_dump(include=set(FileLimits.model_fields)))
-
-
-class Delivery(Value):
-    """The `[delivery]` table."""
-
-    model_config = ConfigDict(strict=True)
-
-    window: Annotated[int, Field(ge=1, le=10_000)] = 256
-    step_seconds: Seconds = 120
-    attempts: Annotated[int, Field(ge=1)] = 5
-    model_outage_seconds: Annotated[float, Field(ge=0)] = 3_600
-    lease_seconds: Seconds = 30
-    # Quick at first, for a dropped connection, then long enough for greylisting or a restart.
-    retry_seconds: Annotated[list[Seconds], Field(min_length=1)] = [1, 10, 300, 1_800]
-    lookup_seconds: Seconds = 120
-
-    def wait_after(self, tries: int) -> float:
-        return self.retry_seconds[min(max(tries, 1), len(self.retry_seconds)) - 1]
-
-
-class Privacy(Value):
-    """The `[privacy]` table."""
-
-    phone_regions: Annotated[tuple[str, ...], Field(max_length=8)] = ("US",)
-
-    @field_validator("phone_regions")
-    @classmethod
-    def _are_countries(cls, regions: tuple[str, ...]) -> tuple[str, ...]:
-        for region in regions:
-            if region not in KNOWN_REGIONS:
-                raise ValueError(f'{quoted(region)} is not a country code, such as "GB" or "DE"')
-        return regions
-
-    def find(self, text: str) -> list[Private]:
-        return find_private(text, self.phone_regions)
-
-
-class _MainFile(Value):
-    operator_accounts: frozenset[str] = frozenset()
-    records: dict[Name, RecordKind] = {}
-    connectors: dict[Name, AnyConnectorSpec] = {}
-    limits: Limits = Limits()
-    delivery: Delivery = Delivery()
-    links: LinkRules = LinkRules()
-    privacy: Privacy = Privacy()
-    retention: Retention = Retention()
-    console: Console = Console()
-    notices: dict[Name, Target] = {}
-    sources: dict[Name, Source] = {}
-    events: Events = Events()
-
-    @property
-    def event_accounts(self) -> frozenset[str]:
-        """Only an event tells a source's senders that a message was refused."""
-        return self.events.accounts | {each.account for each in self.sources.values()}
-
-
-@dataclass(frozen=True)
-class Config:
-    """All that the operator decided, checked as a whole."""
-
-    records: dict[str, RecordKind]
-    connectors: dict[str, Connector]
-    workflows: dict[str, Workflow]
-    policy: Policy
-    limits: Limits
-    delivery: Delivery
-    links: LinkRules
-    privacy: Privacy
-    operator_accounts: frozenset[str]
-    retention: Retention
-    console: Console
-    notices: dict[str, Target]
-    sources: dict[str, Source] = field(default_factory=dict)
-    event_accounts: frozenset[str] = frozenset()
-
-    @property
-    def roles(self) -> frozenset[str]:
-        """The roles that mean something here. A token with none of them is not staff."""
-        tools = (tool for flow in self.workflows.values() for tool in flow.tools.values())
-        pinning = (argument.roles for tool in tools for argument in tool.arguments.values())
-        return ROLES.union(*(flow.roles for flow in self.workflows.values()), *pinning)
-
-    @property
-    def minor_units(self) -> dict[str, Mapping[str, int]]:
-        """By connector."""
-        return {name: each.spec.currency_decimals for name, each in self.connectors.items()}
-
-    def open_to_every_account(self) -> list[str]:
-        return [
-            *(f"workflow {name}" for name, w in self.workflows.items() if "*" in w.accounts),
-            *(f"connector {name}" for name, c in self.connectors.items() if "*" in c.spec.accounts),
-            *(f"notices {name}" for name, t in self.notices.items() if "*" in t.accounts),
-            *(["operator_accounts"] if "*" in self.operator_accounts else []),
-            *(["events"] if "*" in self.event_accounts else []),
-        ]
-
-    def is_source(self, session: Session) -> bool:
-        """A source's user neither reviews nor publishes, even with a token that has the role."""
-        return any(
-            (each.account, each.user) == (session.account, session.user)
-            for each in self.sources.values()
-        )
-
-    def require_operator(self, session: Session) -> None:
-        """For what reaches beyond the session's own account."""
-        session.require("admin")
-        if not serves(self.operator_accounts, session.account):
-            detail = (
-                "This reaches every account, so it needs an admin of an operator account. If your "
-                f"account runs this deployment, add {json.dumps(session.account)} to "
-                "`operator_accounts` at the top of sluicegate.toml, and restart the broker."
-            )
-            raise Refusal("forbidden", "operator_required", detail)
-
-    def connectors_for(self, account: str) -> frozenset[str]:
-        return frozenset(n for n, c in self.connectors.items() if c.spec.serves(account))
-
-    def notices_for(self, account: str) -> dict[str, Target]:
-        return {
-            name: target
-            for name, target in self.notices.items()
-            if serves(target.accounts, account)
-            and self.connectors[target.connector].spec.serves(account)
-        }
-
-    def tool(self, account: str, workflow: str, name: str) -> Tool | None:
-        """As now configured, which may differ from what a grant has frozen."""
-        flow = self.workflows.get(workflow)
-        return flow.tools.get(name) if flow and serves(flow.accounts, account) else None
-
-    def revision(self, account: str, spec: Tool | None) -> str | None:
-        """Identifies a tool with its connector as now configured. None if the account lacks it."""
-        if spec is None or spec.connector not in self.connectors_for(account):
-            return None
-        # The description is left out: rewording it should not void what awaits review.
-        # Nor should a key that a later release added, unless it is used.
-        left_out = {"description", *(key for key in HISTORY_KEYS if not getattr(spec, key))}
-        rules = json.dumps(spec.model_dump(exclude=left_out), sort_keys=True, default=sorted)
-        identity = self.connectors[spec.connector].revision(account) + rules
-        return hashlib.sha256(identity.encode()).hexdigest()[:16]
+from .main_file import MainFile
 
 
 class Invalid(SetupError):
@@ -213,9 +29,9 @@ class Files:
     def __init__(self, folder: Path) -> None:
         self.faults: list[Fault] = []
         self.main_file = ConfigFile(folder / "sluicegate.toml", self.faults)
-        self.main = _MainFile()
+        self.main = MainFile()
         with self.main_file.at():
-            self.main = _MainFile.model_validate(self.main_file.read_toml())
+            self.main = MainFile.model_validate(self.main_file.read_toml())
         self._has_main = not self.faults
         for name, target in self.main.notices.items():
             with self.main_file.at("notices", name):
@@ -237,10 +53,14 @@ class Files:
 
     def _check_not_after(self, folder: Path) -> None:
         """A mistyped name would hold nothing. Workflows on one kind of record share its history."""
-        for name, flow in self.workflows.items():
-            alike = [f for f in self.workflows.values() if flow.record and f.record == flow.record]
-            known = {key for f in alike or [flow] for key, t in f.tools.items() if not t.lookup}
-            for (key, tool), listing in product(flow.tools.items(), HISTORY_KEYS):
+        for name, workflow in self.workflows.items():
+            alike = [
+                f
+                for f in self.workflows.values()
+                if workflow.record and f.record == workflow.record
+            ]
+            known = {key for f in alike or [workflow] for key, t in f.tools.items() if not t.lookup}
+            for (key, tool), listing in product(workflow.tools.items(), HISTORY_KEYS):
                 if unknown := sorted(set(getattr(tool, listing)) - known):
                     file = ConfigFile(folder / f"{name}.toml", self.faults)
                     with file.at("tools", key):

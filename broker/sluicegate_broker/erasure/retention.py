@@ -11,7 +11,7 @@ from sluicegate_infra.tasks import running
 
 from ..background import repeat
 from ..broker import Broker
-from ..config.folder import Config
+from ..config.checked import Config
 from ..core.budgets import DAY_SECONDS
 from ..store import damage
 from ..store.database import StoreUnavailable

@@ -15,8 +15,10 @@ from authlib.oauth2.rfc6749.parameters import prepare_grant_uri, prepare_token_r
 from authlib.oauth2.rfc7636 import create_s256_code_challenge
 from authlib.oidc.core import CodeIDToken
 
+from sluicegate_infra.settings import is_protected
+
 from ..core.base import Refusal
-from .oidc import ProviderKeys, is_protected
+from .oidc import ProviderKeys
 from .tokens import LEEWAY_SECONDS, Admission, Authenticator
 
 _log = logging.getLogger("sluicegate.identity")

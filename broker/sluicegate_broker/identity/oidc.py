@@ -6,13 +6,12 @@ import ssl
 import time
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 import aiohttp
 import jwt
 
 from sluicegate_contracts._json import load_json
-from sluicegate_infra.settings import is_loopback
+from sluicegate_infra.settings import is_protected
 
 from ..core.base import Refusal
 
@@ -22,17 +21,6 @@ _MAX_BYTES = 1024 * 1024
 _PAUSE_SECONDS = 5
 _REFRESH_SECONDS = 300
 _KEEP_SECONDS = 3_600
-
-
-def is_protected(url: str) -> bool:
-    """Whether nobody between the broker and this URL could swap the keys."""
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return False
-    if not parts.hostname:
-        return False
-    return parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname))
 
 
 class ProviderKeys:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Literal
 
 from ..config.file import ConfigFile, Fault
-from ..config.folder import Files, _MainFile
+from ..config.folder import Files
+from ..config.main_file import MainFile
 from ..config.policy.validation import validated_rules
 from ..core.access import Session
 from ..core.approval import Action
@@ -65,7 +66,7 @@ class _Candidate(Files):
     def __init__(self, job: Job) -> None:
         # With a fault elsewhere, validation takes no unknown name for a typo.
         self.faults = [] if job.whole else [Fault(Path("workflows"), None, "some are left out")]
-        self.main = _MainFile.model_construct(records=job.records)
+        self.main = MainFile.model_construct(records=job.records)
         self.workflows = job.workflows
         self.policy_file = _Text(_NAME, self.faults)
         self.policy_file.text = job.policy

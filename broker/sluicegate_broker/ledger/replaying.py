@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from subprocess import DEVNULL, PIPE
 
-from ..config.folder import Config
+from ..config.checked import Config
 from ..core.access import Session, serves
 from ..core.base import Refusal, Value
 from ..pipeline.actions import load

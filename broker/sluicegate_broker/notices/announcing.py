@@ -6,7 +6,7 @@ from sluicegate_contracts._topics import Share
 
 from ..background import repeat
 from ..broker import Broker
-from ..config.folder import Config
+from ..config.checked import Config
 from ..store import notices, tables
 from ..store.damage import working_on
 from ..store.unit import Unit

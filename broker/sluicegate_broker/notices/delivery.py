@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from sluicegate_contracts import Claim, Lease, LeasedAction, Outcome
 
 from ..broker import Broker
-from ..config.folder import Config
+from ..config.checked import Config
 from ..config.notices import Target
 from ..connectors import CredentialUnavailable, Notice, Request
 from ..store import controls, notices, pipeline_queries

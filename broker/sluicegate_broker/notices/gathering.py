@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from sluicegate_infra import telemetry
 
-from ..config.folder import Config
+from ..config.checked import Config
 from ..config.notices import Event, Target
 from ..store import notices, tables
 from ..store.damage import BAD_DATA, working_on

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from sluicegate_infra import telemetry
 
-from ..config.folder import Config
+from ..config.checked import Config
 from ..core.access import Session
 from ..core.approval import (
     ERASED,

@@ -26,7 +26,7 @@ from sluicegate_contracts import _messages as ceiling
 from sluicegate_notation.struck import without_struck
 
 from ..broker import Broker
-from ..config.folder import Config
+from ..config.checked import Config
 from ..core.access import LOOKED_UP
 from ..core.arguments import options
 from ..core.base import Value

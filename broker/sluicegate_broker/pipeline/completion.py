@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from sluicegate_contracts import DraftResult
 
 from ..broker import Broker
-from ..config.folder import Config
+from ..config.checked import Config
 from ..core.decision import Decision
 from ..core.exposure import Exposure
 from ..core.history import PastAction

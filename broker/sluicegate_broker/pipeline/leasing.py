@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from sluicegate_contracts import Attachment, Claim, Lease, LeasedAction
 
 from ..broker import Broker
-from ..config.folder import Config
+from ..config.checked import Config
 from ..connectors import CredentialUnavailable, Sending, Unsendable
 from ..core import budgets
 from ..core.approval import NOT_PERMITTED, RESERVING, REVOKED, Action, Void

@@ -6,7 +6,7 @@ from sluicegate_contracts import Outcome
 from sluicegate_contracts._execution import OutcomeCode
 
 from ..broker import Broker
-from ..config.folder import Config
+from ..config.checked import Config
 from ..core.approval import EXPIRED, REVOKED, Action, Void
 from ..notices.delivery import record_notices
 from ..store import controls, pipeline_queries, tables

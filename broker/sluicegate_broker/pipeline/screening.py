@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from sluicegate_contracts import DraftResult
 
 from ..broker import Broker
-from ..config.folder import Config
+from ..config.checked import Config
 from ..core import budgets
 from ..core.approval import Action
 from ..core.base import Value

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sluicegate_contracts import ModelInfo
 
-from ..config.folder import Config
+from ..config.checked import Config
 from ..core.base import Value
 from ..core.grant import Grant
 from ..store.tables import tasks

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..broker import Broker
-from ..config.folder import Config
+from ..config.checked import Config
 from ..core.workflow import Tool
 from ..pipeline import actions as lifecycle
 from ..pipeline import retries

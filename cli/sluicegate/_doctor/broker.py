@@ -9,9 +9,10 @@ from functools import partial
 
 import aiohttp
 
-from sluicegate_broker import wiring
-from sluicegate_broker.config import folder as config
+from sluicegate_broker.config.folder import Files, Invalid
+from sluicegate_broker.config.production import ProductionSettings, production_config
 from sluicegate_broker.connectors.oauth import AccessTokens
+from sluicegate_broker.identity.provider import authenticator_for
 from sluicegate_infra.settings import SetupError, from_environment
 
 from .clocks import check_clock
@@ -19,19 +20,19 @@ from .findings import Probe, Report
 
 
 def check_configuration(report: Report) -> None:
-    settings = from_environment(wiring.ProductionSettings)
+    settings = from_environment(ProductionSettings)
     try:
-        loaded = wiring.production_config(settings)
-    except config.Invalid as invalid:
+        loaded = production_config(settings)
+    except Invalid as invalid:
         for fault in invalid.faults:
             report.fault(str(fault), "Mend that, since no broker starts with it.")
     else:
         report.ok(f"It loads, with {len(loaded.workflows)} workflow(s) and every secret.")
 
 
-async def _probe_issuer(report: Report, settings: wiring.ProductionSettings) -> None:
+async def _probe_issuer(report: Report, settings: ProductionSettings) -> None:
     try:
-        authenticator = await wiring.authenticator_for(settings)
+        authenticator = await authenticator_for(settings)
     except SetupError as error:
         fix = (
             "It must equal the tokens' `iss` exactly. A private CA goes in SLUICEGATE_OIDC_CA_FILE."
@@ -55,7 +56,7 @@ async def _probe_issuer(report: Report, settings: wiring.ProductionSettings) -> 
 
 
 def check_issuer(report: Report) -> Probe:
-    return partial(_probe_issuer, report, from_environment(wiring.ProductionSettings))
+    return partial(_probe_issuer, report, from_environment(ProductionSettings))
 
 
 async def _fetch_token(report: Report, name: str, tokens: AccessTokens, secret: str) -> None:
@@ -69,9 +70,9 @@ async def _fetch_token(report: Report, name: str, tokens: AccessTokens, secret: 
 
 
 def check_tokens(report: Report) -> Probe:
-    folder = from_environment(wiring.ProductionSettings).config
+    folder = from_environment(ProductionSettings).config
     fetches = []
-    for name, spec in config.Files(folder).main.connectors.items():
+    for name, spec in Files(folder).main.connectors.items():
         # The check of the configuration has named a connector that cannot be built.
         with suppress(ValueError):
             for account, held in spec.connector(folder, None).access_tokens.items():

@@ -6,6 +6,7 @@ from functools import partial
 import asyncpg
 import sqlalchemy as sa
 
+from sluicegate_broker.config.production import ProductionSettings
 from sluicegate_broker.restore.reconciling import signed_with_another_key
 from sluicegate_broker.store import (
     controls,
@@ -17,7 +18,6 @@ from sluicegate_broker.store import (
     vectors,
 )
 from sluicegate_broker.store.unit import Unit
-from sluicegate_broker.wiring import ProductionSettings
 from sluicegate_infra.settings import from_environment
 
 from .clocks import check_clock

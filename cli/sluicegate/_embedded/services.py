@@ -10,7 +10,8 @@ import sluicegate_drafter.service as drafter
 import sluicegate_executor.service as executor
 import sluicegate_extractor.service as extractor
 import sluicegate_parser.service as parser
-from sluicegate_broker.config import folder
+from sluicegate_broker.config.checked import Config
+from sluicegate_broker.config.folder import load
 from sluicegate_broker.connectors import Sinks
 from sluicegate_contracts._topics import WORKERS, Worker
 from sluicegate_contracts._wire import KeyRing
@@ -53,7 +54,7 @@ async def embedded(
             mail_sink(workspace.outbox) as mail,
             http_sink(workspace.outbox, workspace.lookups) as http,
             services(
-                workspace, folder.load(workspace.folder, Sinks(mail, http)), port, model, database
+                workspace, load(workspace.folder, Sinks(mail, http)), port, model, database
             ) as url,
         ):
             with announced(workspace, url):
@@ -63,7 +64,7 @@ async def embedded(
 @asynccontextmanager
 async def services(
     workspace: Workspace,
-    configuration: folder.Config,
+    configuration: Config,
     port: int = 0,
     model: Model | None = None,
     database: str | None = None,

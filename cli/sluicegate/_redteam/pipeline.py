@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from sluicegate_broker.config.folder import Config, Files
+from sluicegate_broker.config.checked import Config
+from sluicegate_broker.config.folder import Files
 from sluicegate_broker.identity.development import DevelopmentIssuer
 from sluicegate_infra import telemetry
 

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from sluicegate_broker.config import folder as config
+from sluicegate_broker.config.checked import Config
+from sluicegate_broker.config.delivery import Delivery
+from sluicegate_broker.config.folder import Files, Invalid
 from sluicegate_broker.config.retention import Retention
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.core.access import Session
@@ -11,11 +13,11 @@ from sluicegate_broker.core.policy import Case, Policy, Question, Ruling
 _EVERY_ACCOUNT = frozenset({"*"})
 
 
-def read(folder: Path) -> config.Files:
+def read(folder: Path) -> Files:
     """No secret and no certificate is read. Raises Invalid."""
-    files = config.Files(folder)
+    files = Files(folder)
     if files.faults:
-        raise config.Invalid(files.faults)
+        raise Invalid(files.faults)
     return files
 
 
@@ -32,9 +34,9 @@ class _PolicyOfTrials(Policy):
         return super().ask(question, named, case)
 
 
-def configured(files: config.Files, sinks: Sinks) -> config.Config:
+def configured(files: Files, sinks: Sinks) -> Config:
     main = files.main
-    return config.Config(
+    return Config(
         records=main.records,
         connectors={n: c.unplugged().connector(Path(), sinks) for n, c in main.connectors.items()},
         workflows={
@@ -44,7 +46,7 @@ def configured(files: config.Files, sinks: Sinks) -> config.Config:
         policy=_PolicyOfTrials(files.policy_file.text),
         limits=main.limits,
         # A slow model is waited for. One that is away is reported.
-        delivery=config.Delivery(step_seconds=900, attempts=2, model_outage_seconds=0),
+        delivery=Delivery(step_seconds=900, attempts=2, model_outage_seconds=0),
         links=main.links,
         privacy=main.privacy,
         operator_accounts=frozenset(),

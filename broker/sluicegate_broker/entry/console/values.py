@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ...app.views import ActionView
 from ...app.warnings import appearing, stated_in
-from ...config.folder import Config
+from ...config.checked import Config
 from ...connectors import Envelope, Sending
 from ...connectors.templates import ACTION, names_sent
 from ...core.approval import Action

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from sluicegate_broker.config.folder import Config
+from sluicegate_broker.config.checked import Config
 from sluicegate_broker.config.policy.validation import validate
 from sluicegate_models.model import Stage
 from sluicegate_models.settings import read_endpoint

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from sluicegate_broker.broker import Broker
-from sluicegate_broker.config import folder as config
+from sluicegate_broker.config.checked import Config
+from sluicegate_broker.config.folder import load
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.core.base import Refusal
 from sluicegate_broker.restore.quarantine import quarantine
@@ -55,15 +56,15 @@ class Deployment:
     folder: Path | None
     env_files: Sequence[Path]
 
-    def _parts(self) -> tuple[config.Config, str | Path, bytes]:
+    def _parts(self) -> tuple[Config, str | Path, bytes]:
         load_env_files(self.env_files)
         if self.folder is None:
             url, key = _variable("DATABASE_URL"), _variable("LEDGER_KEY")
-            return config.load(Path(_variable("CONFIG"))), url, key.encode()
+            return load(Path(_variable("CONFIG"))), url, key.encode()
         workspace = Workspace(self.folder)
         if not (path := workspace.data / "sluicegate.db").is_file():
             raise Failure(f"{path}: There is no such database.", Exit.SETUP)
-        return config.load(self.folder, _NO_SINKS), path, workspace.ledger_key()
+        return load(self.folder, _NO_SINKS), path, workspace.ledger_key()
 
     def run(self, work: Callable[[Broker], Awaitable[T]]) -> T:
         settings, database, ledger_key = self._parts()

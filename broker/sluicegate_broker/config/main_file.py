@@ -1,0 +1,36 @@
+"""All that sluicegate.toml can hold."""
+
+from sluicegate_contracts._fields import Name
+
+from ..connectors import AnyConnectorSpec
+from ..core.base import Value
+from ..core.records import RecordKind
+from ..text.links import LinkRules
+from .console import Console
+from .delivery import Delivery
+from .events import Events
+from .limits import Limits
+from .notices import Target
+from .privacy import Privacy
+from .retention import Retention
+from .sources import Source
+
+
+class MainFile(Value):
+    operator_accounts: frozenset[str] = frozenset()
+    records: dict[Name, RecordKind] = {}
+    connectors: dict[Name, AnyConnectorSpec] = {}
+    limits: Limits = Limits()
+    delivery: Delivery = Delivery()
+    links: LinkRules = LinkRules()
+    privacy: Privacy = Privacy()
+    retention: Retention = Retention()
+    console: Console = Console()
+    notices: dict[Name, Target] = {}
+    sources: dict[Name, Source] = {}
+    events: Events = Events()
+
+    @property
+    def event_accounts(self) -> frozenset[str]:
+        """Only an event tells a source's senders that a message was refused."""
+        return self.events.accounts | {each.account for each in self.sources.values()}

@@ -1,0 +1,25 @@
+"""The `[privacy]` table."""
+
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from ..core.base import Value, quoted
+from ..text.recognize import KNOWN_REGIONS, Private, find_private
+
+
+class Privacy(Value):
+    """How private values are recognized."""
+
+    phone_regions: Annotated[tuple[str, ...], Field(max_length=8)] = ("US",)
+
+    @field_validator("phone_regions")
+    @classmethod
+    def _are_countries(cls, regions: tuple[str, ...]) -> tuple[str, ...]:
+        for region in regions:
+            if region not in KNOWN_REGIONS:
+                raise ValueError(f'{quoted(region)} is not a country code, such as "GB" or "DE"')
+        return regions
+
+    def find(self, text: str) -> list[Private]:
+        return find_private(text, self.phone_regions)
