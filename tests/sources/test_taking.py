@@ -45,7 +45,7 @@ async def caught_up(company):
 
 def taker(lone, name="helpdesk"):
     source = lone.broker.config.sources[name]
-    return taking.Taker(lone.broker, source.session, name, source)
+    return taking.Taker(lone.broker, source.session, name=name, source=source)
 
 
 async def test_one_message_gives_a_record_its_documents_and_a_task_that_sees_them(lone, company):
