@@ -1,6 +1,7 @@
-"""Fills gaps in aiokafka 0.14. All of it leans on that version's internals.
+"""Fills gaps in aiokafka 0.14. No other file uses its private names, or replaces a part of it.
 
-Tests on a real Kafka cover each piece. Run them before raising the pin.
+tests/infra/test_aiokafka_gaps.py fails when one of those moves, and tests on a real Kafka cover
+what each piece does. Run them before raising the pin.
 """
 
 import asyncio
@@ -10,7 +11,7 @@ from collections.abc import Coroutine, Iterator
 from contextlib import suppress
 from typing import Any
 
-from aiokafka import AIOKafkaClient, AIOKafkaConsumer
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer, conn
 from aiokafka.consumer import fetcher
 from aiokafka.errors import KafkaConnectionError, KafkaError
 from aiokafka.protocol.api import Request, RequestStruct, Response
@@ -34,16 +35,19 @@ async def stop_soon(stopping: Coroutine[Any, Any, object]) -> None:
         _log.warning("closing failed error=%s", type(error).__name__)
 
 
-async def release(consumer: AIOKafkaConsumer | None) -> None:
+async def release(consumer: AIOKafkaConsumer) -> None:
     """End what a stop() that was cut short leaves running. After a whole one, this does nothing."""
-    if consumer is None:
-        return
     for name in ("_coordination_task", "_heartbeat_task", "_commit_refresh_task"):
         if task := getattr(consumer._coordinator, name, None):
             task.cancel()
     if consumer._fetcher is not None and not consumer._fetcher._closed:
         await stop_soon(consumer._fetcher.close())
     await stop_soon(consumer._client.close())
+
+
+def fail_unsent(producer: AIOKafkaProducer) -> None:
+    """Fail every batch that has not been acknowledged, and each send that comes later."""
+    producer._message_accumulator.fail_all(KafkaError())
 
 
 async def ask_any_node(client: AIOKafkaClient, request: object) -> Any:
@@ -64,6 +68,19 @@ def has_died(consumer: AIOKafkaConsumer) -> bool:
         getattr(consumer._coordinator, "_coordination_task", None),
     )
     return any(task and task.done() for task in tasks)
+
+
+class _Authenticator(conn.OAuthAuthenticator):  # type: ignore[misc]  # aiokafka has no types
+    """aiokafka 0.14 takes a refusal of the token for a success, and then hangs.
+
+    RFC 7628 has the client acknowledge the refusal, upon which Kafka fails the login.
+    """
+
+    async def step(self, payload: bytes | None) -> object:
+        return (b"\x01", True) if payload else await super().step(payload)
+
+
+conn.OAuthAuthenticator = _Authenticator
 
 
 # aiokafka's Metadata request stops short of version 8, which says what the caller may do.

@@ -1,8 +1,7 @@
-"""Commits a consumer's handled offsets, beside its loop and not on its path."""
+"""Commits a consumer's offsets, beside its loop and not on its path."""
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
@@ -12,16 +11,17 @@ _APART_SECONDS = 0.5
 
 
 class Commits(ConsumerRebalanceListener):  # type: ignore[misc]  # aiokafka has no types
-    """A commit that is lost means a redelivery, which the broker ignores."""
+    """A commit that is lost means a redelivery, and the broker ignores a second answer."""
 
-    def __init__(self, consumer: AIOKafkaConsumer) -> None:
-        self._consumer = consumer
+    def __init__(self, consumer: AIOKafkaConsumer, in_group: bool) -> None:
+        self._consumer, self._in_group = consumer, in_group
         self._uncommitted: dict[TopicPartition, int] = {}
         self._due = asyncio.Event()
 
-    def handled(self, fetched: Mapping[TopicPartition, Sequence[ConsumerRecord]]) -> None:
-        self._uncommitted |= {where: records[-1].offset + 1 for where, records in fetched.items()}
-        self._due.set()
+    def move_past(self, partition: TopicPartition, record: ConsumerRecord) -> None:
+        if self._in_group:
+            self._uncommitted[partition] = record.offset + 1
+            self._due.set()
 
     async def commit(self) -> None:
         assigned = self._consumer.assignment()

@@ -1,9 +1,9 @@
-"""The Kafka transport. Workers consume through FastStream; the broker owns its commits."""
+"""The Kafka transport: one producer for a service, and one consumer for each topic it reads."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -15,22 +15,12 @@ from aiokafka.errors import (
     TopicAuthorizationFailedError,
     UnknownTopicOrPartitionError,
 )
-from faststream import AckPolicy
-from faststream.kafka import KafkaBroker
-from faststream.message import StreamMessage
-from faststream.security import (
-    BaseSecurity,
-    SASLOAuthBearer,
-    SASLPlaintext,
-    SASLScram256,
-    SASLScram512,
-)
 
 from sluicegate_contracts._topics import Feed, Inlet, Service, Topic
 from sluicegate_contracts._wire import Frame
 
 from . import health
-from .aiokafka_gaps import RIGHT_BITS, STOP_SECONDS, RightsQuery, ask_any_node, release, stop_soon
+from .aiokafka_gaps import RIGHT_BITS, RightsQuery, ask_any_node, fail_unsent, release, stop_soon
 from .bookmark import Bookmark
 from .commits import Commits
 from .kafka_faults import diagnose
@@ -40,6 +30,7 @@ from .settings import SetupError
 from .tasks import running
 from .transport import BATCH, BusUnavailable, FrameHandler
 
+Fetched = Mapping[TopicPartition, Sequence[ConsumerRecord]]
 _log = logging.getLogger("sluicegate.kafka")
 _CONNECT_SECONDS = 10
 # Joining a group can mean waiting for the session of a killed member to run out.
@@ -65,23 +56,22 @@ def _frame(record: ConsumerRecord) -> Frame:
     return Frame(record.topic, record.key, headers, body, *place)
 
 
-async def _untouched(record: ConsumerRecord) -> StreamMessage[ConsumerRecord]:
-    """FastStream's own parser drops a record with a null or binary header, and obeys reply_to."""
-    return StreamMessage(raw_message=record, body=b"")
+async def _commit_after_handling(fetched: Fetched, handler: FrameHandler, commits: Commits) -> None:
+    await handler([_frame(record) for records in fetched.values() for record in records])
+    for partition, records in fetched.items():
+        commits.move_past(partition, records[-1])
 
 
-async def _as_frame(message: StreamMessage[ConsumerRecord]) -> Frame:
-    return _frame(message.raw_message)
-
-
-def _security(client: dict[str, Any]) -> BaseSecurity:
-    """aiokafka's arguments, in the only form that FastStream takes them."""
-    tls = (client["ssl_context"], client["ssl_context"] is not None)
-    mechanism = client.get("sasl_mechanism")
-    if mechanism in (None, "OAUTHBEARER"):
-        return (SASLOAuthBearer if mechanism else BaseSecurity)(*tls)
-    kinds = {"PLAIN": SASLPlaintext, "SCRAM-SHA-256": SASLScram256, "SCRAM-SHA-512": SASLScram512}
-    return kinds[mechanism](client["sasl_plain_username"], client["sasl_plain_password"], *tls)
+async def _commit_on_receipt(fetched: Fetched, handler: FrameHandler, commits: Commits) -> None:
+    """One at a time, so that a stop or a fault in one record costs none of those behind it."""
+    for partition, records in fetched.items():
+        for record in records:
+            commits.move_past(partition, record)
+            try:
+                await handler([_frame(record)])
+            except Exception:
+                # The step's deadline recovers the message.
+                _log.exception("a handler raised topic=%s", record.topic)
 
 
 class KafkaTransport:
@@ -155,7 +145,7 @@ class KafkaTransport:
             return
         # Otherwise stop() would wait for unsent batches, and the producer would live on to send
         # them after the outage. This also ends the other sends that are waiting on it.
-        producer._message_accumulator.fail_all(KafkaError())
+        fail_unsent(producer)
         await stop_soon(producer.stop())
         await stop_soon(producer.client.close())
 
@@ -210,68 +200,6 @@ class KafkaTransport:
             _log.warning("the bookmark is out of reach error=%s", type(error).__name__)
             raise BusUnavailable from error
 
-    def listen(
-        self, topic: Topic | Inlet, handler: FrameHandler
-    ) -> AbstractAsyncContextManager[None]:
-        if isinstance(topic, Inlet) or topic.reader == "broker":
-            return self._commit_after_handling(topic, handler)
-        return self._commit_on_receipt(topic, handler)
-
-    @asynccontextmanager
-    async def _commit_on_receipt(self, topic: Topic, handler: FrameHandler) -> AsyncIterator[None]:
-        stream = KafkaBroker(
-            self._client["bootstrap_servers"],
-            security=_security(self._client),
-            sasl_oauth_token_provider=self._client.get("sasl_oauth_token_provider"),
-            client_id=self._client["client_id"],
-            consumer_only=True,
-            allow_auto_create_topics=False,
-            apply_types=False,
-            graceful_timeout=STOP_SECONDS / 2,
-            logger=None,
-        )
-        start: Literal["earliest", "latest"] = "earliest" if topic.group else "latest"
-        subscriber = stream.subscriber(
-            topic.name,
-            group_id=topic.group,
-            auto_offset_reset=start,
-            ack_policy=AckPolicy.ACK_FIRST,
-            auto_commit_interval_ms=1_000,
-            no_reply=True,
-            parser=_untouched,
-            decoder=_as_frame,
-            **_CONSUMER,
-        )
-
-        progress = Progress(topic, lambda: not all(task.done() for task in subscriber.tasks))
-
-        async def receive(frame: Frame) -> None:
-            try:
-                with progress.handling():
-                    await handler([frame])
-            except Exception:
-                # FastStream would swallow it unseen. The step's deadline recovers the message.
-                _log.exception("a handler raised topic=%s", topic.name)
-
-        subscriber(receive)
-        await self._require("read", topic)
-        try:
-            async with self._starting(_reading(topic), _JOIN_SECONDS):
-                await stream.start()
-                if topic.group is None:
-                    consumer: AIOKafkaConsumer = subscriber.consumer
-                    for partition in consumer.assignment():
-                        await consumer.position(partition)
-            with health.watching(partial(progress.fault, subscriber.consumer)):
-                yield
-            await progress.leave()
-            # While it stops, FastStream would take one more record, drop it, and commit it.
-            for task in subscriber.tasks:
-                task.cancel()
-        finally:
-            await stop_soon(stream.stop())
-            await release(subscriber.consumer)
-
     async def _start_at_end(self, inlet: Inlet) -> None:
         """Commit the end of every partition, unless the group has an offset in this topic."""
         consumer = AIOKafkaConsumer(
@@ -301,25 +229,23 @@ class KafkaTransport:
             await release(consumer)
 
     @asynccontextmanager
-    async def _commit_after_handling(
-        self, topic: Topic | Inlet, handler: FrameHandler
-    ) -> AsyncIterator[None]:
+    async def listen(self, topic: Topic | Inlet, handler: FrameHandler) -> AsyncIterator[None]:
         await self._require("read", topic)
         if isinstance(topic, Inlet) and topic.start == "latest":
             await self._start_at_end(topic)
-        # Not FastStream's batch subscriber: it sleeps after each empty poll, and its ack()
-        # commits whatever has been fetched, not what has been handled.
         consumer = AIOKafkaConsumer(
             **self._client,
             **_CONSUMER,
             group_id=topic.group,
             enable_auto_commit=False,
-            # Any partition can lack a committed offset, and "latest" would skip what waits there.
-            auto_offset_reset="earliest",
+            # In a group, a partition can lack an offset, and "latest" would skip what waits there.
+            auto_offset_reset="earliest" if topic.group else "latest",
             **(_OF_INLETS if isinstance(topic, Inlet) else {}),
         )
 
-        commits = Commits(consumer)
+        commits = Commits(consumer, in_group=topic.group is not None)
+        of_a_worker = isinstance(topic, Topic) and topic.reader != "broker"
+        hand_over = _commit_on_receipt if of_a_worker else _commit_after_handling
         consumer.subscribe([topic.name], listener=commits)
         loops: list[asyncio.Task[Any] | None] = []
         progress = Progress(topic, lambda: not any(task and task.done() for task in loops))
@@ -332,8 +258,7 @@ class KafkaTransport:
                     fetched = await consumer.getmany(timeout_ms=1_000, max_records=BATCH)
                 if fetched:
                     with progress.handling():
-                        await handler([_frame(r) for records in fetched.values() for r in records])
-                    commits.handled(fetched)
+                        await hand_over(fetched, handler, commits)
 
         async def stop() -> None:
             await commits.commit()
@@ -342,6 +267,10 @@ class KafkaTransport:
         try:
             async with self._starting(_reading(topic), _JOIN_SECONDS):
                 await consumer.start()
+                if topic.group is None:
+                    # All that is sent after entering is then sure to be read.
+                    for partition in consumer.assignment():
+                        await consumer.position(partition)
             async with running(consume(), commits.keep_committing()):
                 with health.watching(partial(progress.fault, consumer)):
                     yield

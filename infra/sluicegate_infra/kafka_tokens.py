@@ -14,7 +14,6 @@ import time
 from contextlib import closing
 from urllib.parse import quote, urlencode, urlsplit
 
-from aiokafka import conn
 from aiokafka.abc import AbstractTokenProvider
 
 _log = logging.getLogger("sluicegate.kafka")
@@ -35,19 +34,6 @@ _CHECK_URL = "Check SLUICEGATE_KAFKA_TOKEN_URL."
 
 class NoToken(OSError):
     """The text holds no secret. An OSError, because aiokafka then tries the connection again."""
-
-
-class _Authenticator(conn.OAuthAuthenticator):  # type: ignore[misc]  # aiokafka has no types
-    """aiokafka 0.14 takes a refusal of the token for a success, and then hangs.
-
-    RFC 7628 has the client acknowledge the refusal, upon which Kafka fails the login.
-    """
-
-    async def step(self, payload: bytes | None) -> object:
-        return (b"\x01", True) if payload else await super().step(payload)
-
-
-conn.OAuthAuthenticator = _Authenticator
 
 
 def _read(status: int, body: bytes) -> tuple[str, float]:
