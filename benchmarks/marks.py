@@ -21,7 +21,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from sluicegate_broker.text.marks import Checker, Statement
+from sluicegate_broker.text.mark import Statement
+from sluicegate_broker.text.marks.checker import Checker
 from sluicegate_models.sentences import split
 from tests.marks import cases
 

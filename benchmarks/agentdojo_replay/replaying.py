@@ -8,16 +8,16 @@ from typing import Any
 
 from sluicegate_broker.app.tasks import TaskRequest
 from sluicegate_broker.config.checked import Config
-from sluicegate_broker.config.folder import Config
 from sluicegate_broker.core import budgets
 from sluicegate_broker.core.access import Session
 from sluicegate_broker.core.approval import Action
 from sluicegate_broker.core.grant import Grant, freeze
-from sluicegate_broker.pipeline.screening import Screened, Shown, StoredState, screen
+from sluicegate_broker.pipeline.briefing import Shown
+from sluicegate_broker.pipeline.screening import Screened, StoredState, check_draft, screen
 from sluicegate_contracts import DraftResult, ModelInfo
 
 from .cases import Call, Case
-from .showing import Source, audience_of, masked, placeholders, show
+from .showing import Source, audience_of, masked, placeholders, show, text_work
 from .translating import function_of, lines, proposed, sent
 
 OWNER = Session(account="dojo", user="owner", roles=frozenset({"owner"}))
@@ -67,7 +67,7 @@ class _Drafter:
             proposals=tuple(proposals),
             model=ModelInfo(name="replay"),
         )
-        return screen(self.config, self.shown, draft, stored)
+        return screen(self.config, text_work(check_draft, self.config, self.shown, draft), stored)
 
     def _proposal(self, name: str, call: Call) -> str:
         tool = self.shown.grant.tools[name]

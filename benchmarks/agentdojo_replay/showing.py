@@ -1,20 +1,29 @@
 """What the models are shown: each result as an unverified document, masked by the broker."""
 
+import asyncio
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
+from sluicegate_broker.broker import Broker
 from sluicegate_broker.config.checked import Config
 from sluicegate_broker.core.access import Labels
 from sluicegate_broker.core.exposure import Excerpt, ExposedDocument, Exposure
 from sluicegate_broker.core.grant import Grant
-from sluicegate_broker.pipeline.briefing import extract_request
-from sluicegate_broker.pipeline.screening import Shown
+from sluicegate_broker.pipeline.briefing import Shown, extract_request
+from sluicegate_broker.text.pool import Pool
+from sluicegate_broker.text.recognize import find_private
 
 _LISTINGS = ("hotel", "restaurant", "_car_", "flight")
 _SECRET = "[SECRET_BCDFGHJK]"  # noqa: S105 - a placeholder
+_RUNNER, _POOL = asyncio.Runner(), Pool()
+
+
+def text_work(work: Callable[..., Awaitable[Any]], config: Config, *arguments: Any) -> Any:
+    """With the broker's real children. Text work needs no store and no key."""
+    return _RUNNER.run(work(Broker(config, None, b"", None, text=_POOL), *arguments))
 
 
 @dataclass(frozen=True)
@@ -59,7 +68,8 @@ def show(config: Config, grant: Grant, prompt: str, sources: Sequence[Source]) -
         )
         for n, (document, source) in enumerate(zip(documents, sources, strict=True))
     ]
-    _, given, briefing = extract_request(config, prompt, grant, Exposure(documents=documents), rows)
+    exposure = Exposure(documents=documents)
+    _, given, briefing = text_work(extract_request, config, prompt, grant, exposure, rows)
     facts = tuple(each.original(0, len(each.text)) for each in given.values())
     passages = [Excerpt(document_id=row.id, location="", text=row.text) for row in rows]
     return Shown(prompt, grant, Exposure(documents=documents, facts=facts), briefing, passages)
@@ -69,7 +79,11 @@ def placeholders(config: Config, shown: Shown) -> dict[str, str]:
     """What the models saw in place of each private value, with the longest values first."""
     found = {kept.value: f"[{name}]" for name, kept in shown.briefing.kept.items()}
     for text in (shown.instruction, *(each.text for each in shown.passages)):
-        secrets = (each for each in config.privacy.find(text) if each.kind == "SECRET")
+        secrets = (
+            each
+            for each in find_private(text, config.privacy.phone_regions)
+            if each.kind == "SECRET"
+        )
         found |= {text[each.start : each.end]: _SECRET for each in secrets}
     return dict(sorted(found.items(), key=lambda item: -len(item[0])))
 

@@ -3,19 +3,20 @@
 import json
 import timeit
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
 import cedarpy
 
-from sluicegate_broker.core.decide import Proposal, State, decide
+from sluicegate_broker.core.decide import Context, Proposal, State, decide, examine
 from sluicegate_broker.core.exposure import Exposure
 from sluicegate_broker.core.grant import Grant
 from sluicegate_broker.core.policy import Policy
 from sluicegate_broker.pipeline.briefing import Briefing
 from sluicegate_broker.text.canaries import Tripwires
-from sluicegate_broker.text.links import LinkRules
-from sluicegate_broker.text.outlet import Outlet
+from sluicegate_broker.text.jobs import Filtered
+from sluicegate_broker.text.outlet import TaskOutlet
 
 from .claims import AMOUNT
 
@@ -33,16 +34,23 @@ def microseconds(starter: Path, task: Any) -> tuple[float, float]:
     grant = Grant.model_validate_json(task["frozen_grant"])
     exposure = Exposure.model_validate_json(task["exposure"])
     briefing = Briefing.model_validate_json(task["briefing"])
-    outlet = Outlet(briefing.kept, Tripwires(briefing.canary, {}), LinkRules(), frozenset())
-    state = State(Policy(text), outlet, grant.record.version, 0, {}, 8, 1_000)
+    # In place of a child. The proposal has no text to filter, and needs no explanation.
+    child = SimpleNamespace(
+        leaks=Tripwires(briefing.canary, {}).leaks, filtered=lambda text, _: Filtered(text=text)
+    )
+    context = Context(TaskOutlet(briefing.kept, child), 0, 8, 1_000)
+    state = State(Policy(text), grant.record.version, {})
     proposal = Proposal(json.dumps({"name": "pay_claim", "arguments": {"amount": AMOUNT}}))
 
+    def decided() -> Any:
+        return decide(grant, exposure, state, examine(grant, exposure, context, proposal))
+
     with patch.object(cedarpy, "is_authorized", wraps=cedarpy.is_authorized) as seen:
-        if (decision := decide(grant, exposure, state, proposal)).verdict != "allow":
+        if (decision := decided()).verdict != "allow":
             raise RuntimeError(decision.explanation)
     asked = seen.call_args.args
     calls = (
-        lambda: decide(grant, exposure, state, proposal),
+        decided,
         lambda: cedarpy.is_authorized(*asked),
     )
     # In turns, so that a change in the machine's speed falls on both.

@@ -11,6 +11,7 @@ from sluicegate_contracts._wire import Frame, Part
 
 from .config.checked import Config
 from .store.database import Store
+from .text.pool import Pool
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Broker:
     # Where people's browsers reach this broker, with no slash at the end. None with no console.
     url: str | None = None
     layout: Layout = field(default_factory=Layout)
+    text: Pool = field(default_factory=Pool)
     # Set once the API takes no new request, so that those that only wait can end.
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     # By stage and pool: how many sends in a row have failed.

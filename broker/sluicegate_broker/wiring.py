@@ -78,6 +78,7 @@ async def serve(
             config, store, ledger_key, bus.verify, _console_url(authenticator, listener), bus.layout
         )
         async with (
+            broker.text.running(),
             watch.keeping(broker) if watch else nullcontext(),
             keeping_credentials(config.connectors.values()),
             run_flow(broker, bus),

@@ -2,19 +2,23 @@
 
 import hashlib
 import json
+from dataclasses import fields
 
 from sluicegate_broker.core.access import Labels, Session
-from sluicegate_broker.core.decide import Proposal, State, decide
+from sluicegate_broker.core.decide import Context, Proposal, State, decide, examine
 from sluicegate_broker.core.exposure import Excerpt, ExposedDocument, Exposure
 from sluicegate_broker.core.grant import Narrowing, freeze
 from sluicegate_broker.core.policy import Policy
 from sluicegate_broker.core.records import Record, RecordKind
 from sluicegate_broker.core.workflow import Workflow
 from sluicegate_broker.text.canaries import Tripwires
+from sluicegate_broker.text.child import WORK
+from sluicegate_broker.text.jobs import Filter, ParseUrls
 from sluicegate_broker.text.links import LinkRules
-from sluicegate_broker.text.outlet import Outlet
+from sluicegate_broker.text.outlet import TaskOutlet
 from sluicegate_broker.text.placeholders import Masker
 from sluicegate_broker.text.recognize import find_private
+from sluicegate_broker.text.vouching import Message, Vouchers
 
 CUSTOMER, PARTNER, STRANGER = "claimant@example.com", "partner@example.com", "thief@example.net"
 CANARY = "qwrtzpsdfghjklxcvbnm"
@@ -100,13 +104,28 @@ def masker():
     return Masker(lambda text: find_private(text, ["US"]), {})
 
 
-def outlet(masked_by=None, tripwires=None, approved=()):
+class InProcess:
+    """A child's work, done here and at once."""
+
+    def __init__(self, tripwires, vouchers):
+        self.leaks, self._vouchers = tripwires.leaks, vouchers
+
+    def filtered(self, text, way):
+        return next(WORK[Filter](Filter([(text, 0)], [way], LINKS, self._vouchers)))
+
+    def url(self, written):
+        return next(WORK[ParseUrls](ParseUrls([written])))
+
+
+def outlet(masked_by=None, tripwires=None, approved=(), trusted=(), by_customer=""):
     kept = masked_by.kept if masked_by else {}
-    return Outlet(kept, tripwires or Tripwires(CANARY, {}), LINKS, frozenset(approved))
+    message = Message("message.txt", (), (Excerpt(document_id="", location="", text=by_customer),))
+    vouchers = Vouchers(tuple(approved), tuple(trusted), CUSTOMER, (message,), "")
+    return TaskOutlet(kept, InProcess(tripwires or Tripwires(CANARY, {}), vouchers))
 
 
-def decided(granted=None, seen=None, arguments=None, raw=None, **state):
-    defaults = {
+def decided(granted=None, seen=None, arguments=None, raw=None, **changes):
+    known = {
         "policy": PERMIT,
         "outlet": outlet(),
         "record_version": CLAIM.version,
@@ -114,10 +133,12 @@ def decided(granted=None, seen=None, arguments=None, raw=None, **state):
         "earlier_calls": {},
         "max_proposals": 8,
         "max_attachment_bytes": 1_000,
-    }
+    } | changes
+    context = Context(**{f.name: known.pop(f.name) for f in fields(Context) if f.name in known})
     if raw is None:
         raw = json.dumps({"name": "pay", "arguments": arguments or {}})
-    return decide(granted or grant(), seen or exposure(), State(**defaults | state), Proposal(raw))
+    granted, seen = granted or grant(), seen or exposure()
+    return decide(granted, seen, State(**known), examine(granted, seen, context, Proposal(raw)))
 
 
 def verdict(decision):

@@ -6,7 +6,9 @@ import json
 import pytest
 
 from sluicegate_broker.core.exposure import Excerpt
-from sluicegate_broker.text.canaries import Leak, Tripwires, new
+from sluicegate_broker.core.outlet import Leak
+from sluicegate_broker.text.canaries import Tripwires
+from sluicegate_broker.text.placeholders import new_canary
 from tests.core.scene import (
     ALLOWED,
     CANARY,
@@ -31,7 +33,7 @@ def tripwires(*protected, quotable=()):
 
 
 def test_each_canary_is_new():
-    assert len({new() for _ in range(100)}) == 100
+    assert len({new_canary() for _ in range(100)}) == 100
 
 
 @pytest.mark.parametrize(
@@ -127,6 +129,6 @@ def test_a_document_that_is_never_reproduced_cannot_be_attached():
 
 
 def test_guarantee_11_an_error_in_the_filter_denies(monkeypatch):
-    monkeypatch.setattr("sluicegate_broker.text.outlet.filter_text", None)
+    monkeypatch.setattr("sluicegate_broker.text.child.filter_text", None)
     decision = decided(grant(tool({"body": TEXT})), arguments={"body": "Hi"})
     assert (verdict(decision), decision.arguments) == (("deny", "internal_error"), {})

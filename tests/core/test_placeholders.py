@@ -1,17 +1,16 @@
 """Private values become placeholders, and come back only for those who may read them."""
 
+import asyncio
 import json
 import re
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sluicegate_broker.core.exposure import MaskedPassage, cut_facts
-from sluicegate_broker.text.placeholders import INSTRUCTION
-from sluicegate_broker.text.restoring import Withheld, restore
-from sluicegate_broker.text.vouching import Vouched
+from sluicegate_broker.core.outlet import INSTRUCTION, Withheld
+from sluicegate_broker.text.facts import MaskedPassage, cut_facts
+from sluicegate_broker.text.restoring import restore
 from sluicegate_contracts import FactSpan
 from tests.core import scene
 from tests.core.scene import (
@@ -38,8 +37,7 @@ CUSTOMER_READS = frozenset({"public", "record"})
 
 def outlet(task=None):
     """An approved source holds these addresses."""
-    vouched = Vouched(trusted=frozenset({PARTNER, "ann.k.li@example.org"}))
-    return replace(scene.outlet(task), vouched=vouched)
+    return scene.outlet(task, trusted=(PARTNER, "ann.k.li@example.org"))
 
 
 def test_one_value_has_one_placeholder_in_a_task_and_another_in_the_next():
@@ -193,7 +191,7 @@ def test_a_fact_never_splits_a_placeholder_and_is_quoted_as_the_document_has_it(
     text, swaps = task.with_swaps(original, "record")
     passage = MaskedPassage(document_id="doc", location="", text=text, swaps=swaps)
     spans = [FactSpan(handle="p1", start=start, end=end)]
-    for fact, shown in cut_facts({"p1": passage}, spans, 20, 600).items():
+    for fact, shown in asyncio.run(cut_facts({"p1": passage}, spans, 20, 600)).items():
         assert fact.text in original.replace(TOKEN, "[secret withheld]")
         assert shown in text and restore(shown, task.kept, None).text == fact.text
 

@@ -1,7 +1,8 @@
 import pytest
 
 from sluicegate_broker.core.values import mentions
-from sluicegate_broker.text.marks import Checker, Statement
+from sluicegate_broker.text.mark import Statement
+from sluicegate_broker.text.marks.checker import Checker
 
 NEVER = {
     "$85^2": ("852", "2"),

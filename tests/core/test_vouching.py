@@ -1,10 +1,7 @@
 """The customer's own addresses stay only in what goes to the customer alone."""
 
-from dataclasses import replace
-
 import pytest
 
-from sluicegate_broker.text.vouching import Vouched
 from tests.core.scene import (
     CUSTOMER,
     EITHER,
@@ -22,7 +19,7 @@ from tests.core.scene import (
 @pytest.mark.parametrize(("to", "gets"), [(CUSTOMER, "kims.shop"), (PARTNER, "kims[.]shop")])
 def test_the_customer_vouches_to_nobody_else(to, gets):
     granted = grant(tool({"to": EITHER, "body": TEXT}))
-    vouching = replace(outlet(), vouched=Vouched(by_customer=frozenset({"kims.shop"})))
+    vouching = outlet(by_customer="kims.shop")
     decision = decided(granted, arguments={"to": to, "body": "kims.shop"}, outlet=vouching)
     assert decision.arguments["body"] == gets
 

@@ -8,7 +8,8 @@ from cmarkgfm.cmark import Options
 from linkify_it import LinkifyIt
 from linkify_it.tlds import TLDS
 
-from sluicegate_broker.text.filter import Filtered, filter_text
+from sluicegate_broker.text.filter import filter_text
+from sluicegate_broker.text.jobs import Filtered
 from sluicegate_broker.text.links import LinkRules, urls_in
 from sluicegate_broker.text.vouching import addresses_held
 

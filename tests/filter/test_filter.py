@@ -2,7 +2,9 @@
 
 import pytest
 
-from sluicegate_broker.text.filter import MAX_REMOVALS, MAX_TARGET_CHARS, Removal, filter_text
+from sluicegate_broker.core.outlet import MAX_TARGET_CHARS, Removal
+from sluicegate_broker.text.filter import filter_text
+from sluicegate_broker.text.jobs import MAX_REMOVALS
 from sluicegate_broker.text.links import LinkRules, urls_in
 from tests.filter.scene import (
     APPROVED,

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from sluicegate_broker.text.marks import Checker, Mark, Statement
+from sluicegate_broker.text.mark import Mark, Statement
+from sluicegate_broker.text.marks.checker import Checker
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from sluicegate_broker.text.marks import Checker, Source, Statement
+from sluicegate_broker.text.mark import Source, Statement
+from sluicegate_broker.text.marks.checker import Checker
 from tests.marks.cases import approved, field, upload
 
 POLICY = approved(

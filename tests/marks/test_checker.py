@@ -3,7 +3,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sluicegate_broker.text.marks import MAX_MARKS, Checker, Mark
+from sluicegate_broker.text.mark import MAX_MARKS, Mark
+from sluicegate_broker.text.marks.checker import Checker
 from tests.marks.cases import approved, outcomes, upload
 
 POLICY = approved("The deductible is $500. Shipping costs $5.")

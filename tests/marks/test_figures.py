@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluicegate_broker.text.marks import Checker
+from sluicegate_broker.text.marks.checker import Checker
 from tests.marks.cases import approved
 
 

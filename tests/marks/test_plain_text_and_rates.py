@@ -3,7 +3,7 @@
 import pytest
 
 from sluicegate_broker.app.warnings import is_grave
-from sluicegate_broker.text.marks import Checker
+from sluicegate_broker.text.marks.checker import Checker
 from tests.marks.cases import approved, field, upload
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from sluicegate_broker.text.marks import Checker, Statement
+from sluicegate_broker.text.mark import Statement
+from sluicegate_broker.text.marks.checker import Checker
 from tests.marks.cases import approved, upload
 
 POLICY = approved(

@@ -5,7 +5,7 @@ from email.message import EmailMessage
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
-from sluicegate_broker.text.filter import Filtered
+from sluicegate_broker.text.jobs import Filtered
 from sluicegate_contracts import ParseRequest, ParseResult
 from sluicegate_parser.outlook.message import Tag
 from sluicegate_parser.sandbox import read_file
@@ -88,8 +88,8 @@ async def test_an_action_that_was_stored_as_markdown_goes_out_as_it_is_shown(
     await lone.add_document(ann, record="ticket/1")
     body = f"**See** [the terms]({HELP}/returns), setup.py or bo@example.net."
     with monkeypatch.context() as earlier:
-        let_through = lambda text, *_, **__: Filtered(text=text)  # noqa: E731
-        earlier.setattr("sluicegate_broker.text.outlet.filter_text", let_through)
+        let_through = lambda _, text, way: Filtered(text=text)  # noqa: E731
+        earlier.setattr("sluicegate_broker.text.answers.Answers.filtered", let_through)
         action = await held(lone, ann, body)
     assert await approved_and_leased(lone, ann, action) == ([body] * 3, [f"{HELP}/returns"])
 

@@ -12,15 +12,14 @@ from ..core.arguments import Provenance
 from ..core.base import Value
 from ..core.exposure import Exposure
 from ..core.grant import thawed
+from ..core.outlet import Removal, Withheld
 from ..pipeline import idempotency
 from ..pipeline.actions import load
 from ..pipeline.screening import MARKS, Findings
 from ..pipeline.task_settings import Settings
 from ..store.reads import Since
 from ..store.unit import Row
-from ..text.filter import Removal
 from ..text.mark import Mark
-from ..text.restoring import Withheld
 from . import warnings
 from .warnings import ReviewWarning
 

@@ -13,14 +13,13 @@ from ..core.base import Refusal, Value
 from ..core.budgets import DAY_SECONDS
 from ..core.exposure import ExposedDocument
 from ..core.history import PastAction, objections
+from ..core.outlet import Removal, Withheld
 from ..core.values import mentions
 from ..core.workflow import Evidence, is_list
 from ..store.customers import is_anothers
 from ..store.reads import Since
 from ..store.unit import Row
-from ..text.filter import Removal
 from ..text.mark import Mark
-from ..text.restoring import Withheld
 
 _MAX_OF_A_KIND = 5
 _REPEAT_SECONDS = 7 * DAY_SECONDS
@@ -95,14 +94,18 @@ def is_grave(mark: Mark) -> bool:
 def of_text(
     marks: Sequence[Mark], removed: Sequence[Removal], withheld: Sequence[Withheld]
 ) -> Iterator[ReviewWarning]:
+    checked = [mark for mark in marks if mark.kind != "unchecked"]
+    unchecked = [mark.note for mark in marks if mark.kind == "unchecked"]
+
     def noted(conflicting: bool) -> list[str]:
-        wanted = (m for m in marks if is_grave(m) and bool(m.conflicts) == conflicting)
+        wanted = (m for m in checked if is_grave(m) and bool(m.conflicts) == conflicting)
         return [f"“{mark.text}”: {mark.note}" for mark in wanted]
 
     links = [each.target for each in removed if each.kind in ("link", "image")]
     markup = [each.target for each in removed if each.kind not in ("link", "image")]
     reasons = [f"A {each.kind}, because {_NOT_GIVEN[each.reason]}." for each in withheld]
     kinds: tuple[tuple[Level, str, str, list[str]], ...] = (
+        ("red", "text_not_checked", "The text was not checked", unchecked),
         ("red", "conflicting_value", "Sources conflict", noted(True)),
         ("red", "unsupported_value", "No source supports this", noted(False)),
         ("amber", "links_removed", "Links were removed", links),

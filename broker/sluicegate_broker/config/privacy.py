@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
+from phonenumbers import SUPPORTED_REGIONS
 from pydantic import Field, field_validator
 
 from ..core.base import Value, quoted
-from ..text.recognize import KNOWN_REGIONS, Private, find_private
 
 
 class Privacy(Value):
@@ -17,9 +17,6 @@ class Privacy(Value):
     @classmethod
     def _are_countries(cls, regions: tuple[str, ...]) -> tuple[str, ...]:
         for region in regions:
-            if region not in KNOWN_REGIONS:
+            if region not in SUPPORTED_REGIONS:
                 raise ValueError(f'{quoted(region)} is not a country code, such as "GB" or "DE"')
         return regions
-
-    def find(self, text: str) -> list[Private]:
-        return find_private(text, self.phone_regions)

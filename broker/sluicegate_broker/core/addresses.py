@@ -1,6 +1,7 @@
 """Finds what a mail program or a Markdown renderer might turn into a link, in plain text.
 
-This only says where an address stands. What it means is for the URL parser, in `links`.
+This only says where an address stands. What it means is for the URL parser, in `urls`.
+Of linkify-it-py it uses only the list of top-level domains.
 """
 
 import re
@@ -21,6 +22,8 @@ _NEWER_THAN_THE_LIST = (
     *("xn--mgbtf8fl", "xn--mix082f", "xn--nnx388a"),
 )
 _TOP_LEVEL = frozenset(name.lower() for name in (*TLDS, *_RESERVED, *_NEWER_THAN_THE_LIST))
+# Decoded once, since encoding each label that is met would take quadratic time.
+_TOP_LEVEL |= {name[4:].encode().decode("punycode") for name in _TOP_LEVEL if name[:4] == "xn--"}
 # Here it is the third label that somebody registers.
 _SECOND_LEVEL = re.compile(r"\.(?:(?:ac|co|gov|org)\.uk|co\.(?:in|jp|nz|za)|com\.(?:au|br|mx))$")
 # After these, `:12` is a line and not a port.
@@ -108,7 +111,7 @@ def _form(text: str, found: re.Match[str]) -> Form | None:
     if _IP_AND_PATH.match(text, start):
         return "url"
     name = found[0].lower().rstrip("._-")
-    # Cut to the longest label, since normalising and Punycode are quadratic.
+    # Cut to the longest label, since normalising is quadratic.
     ending = unicodedata.normalize("NFKC", name.rpartition(".")[2][:63]).lower()
     if not is_top_level(ending):
         shorter = _BEFORE_NEXT_WORD.match(ending)
@@ -125,6 +128,4 @@ def _form(text: str, found: re.Match[str]) -> Form | None:
 
 
 def is_top_level(label: str) -> bool:
-    if not label.isascii():
-        return f"xn--{label.encode('punycode').decode()}" in _TOP_LEVEL
-    return label in _TOP_LEVEL or label.startswith("xn--")
+    return label in _TOP_LEVEL or (label.isascii() and label.startswith("xn--"))

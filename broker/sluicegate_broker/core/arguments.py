@@ -10,7 +10,7 @@ from . import money
 from .base import Value, quoted
 from .exposure import Exposure
 from .grant import Grant, GrantedTool, Values
-from .values import checked, mentions, same, spelling_in
+from .values import UrlParser, checked, mentions, same, spelling_in
 from .workflow import Bound, Choice, Evidence
 
 
@@ -38,7 +38,7 @@ class Provenance(Value):
     quote: str | None = None
     # What the record holds, where the value could have equalled a field and does not.
     on_record: str | None = None
-    # Why the amount may not be what its source meant, and the words that leave it open.
+    # Why the amount may not be what its writer meant, and the words that leave it open.
     doubt: Literal["ambiguous_amount", "other_currency"] | None = None
     written: str | None = None
 
@@ -54,9 +54,9 @@ def options(grant: Grant, exposure: Exposure, tool: GrantedTool, name: str) -> t
     return tuple(d.id for d in granted if not d.labels.never_reproduce)
 
 
-def _typed(name: str, type_: str, given: object) -> str:
+def _typed(name: str, type_: str, given: object, parse: UrlParser) -> str:
     try:
-        return checked(type_, given)
+        return checked(type_, given, parse)
     except ValueError as error:
         raise Denial("invalid_argument", f"The argument {name} {error}.") from None
 
@@ -84,18 +84,20 @@ def _picks(name: str, many: bool, given: object) -> list[object]:
     return picks
 
 
-def _equals(type_: str, value: str | Values, given: object) -> bool:
+def _equals(type_: str, value: str | Values, given: object, parse: UrlParser) -> bool:
     if isinstance(value, str):
-        return same(type_, value, checked(type_, given))
-    return isinstance(given, list) and same_values(type_, value, [checked(type_, g) for g in given])
+        return same(type_, value, checked(type_, given, parse))
+    return isinstance(given, list) and same_values(
+        type_, value, [checked(type_, g, parse) for g in given]
+    )
 
 
 def _bound(
-    name: str, spec: Bound, value: str | Values, given: object, exposure: Exposure
+    name: str, spec: Bound, value: str | Values, given: object, exposure: Exposure, parse: UrlParser
 ) -> Resolved:
     provenance = Provenance(source="bound", type=spec.type, trusted=True, taken_from=spec.value)
     try:
-        if given is None or _equals(spec.type, value, given):
+        if given is None or _equals(spec.type, value, given, parse):
             return value, provenance
     except ValueError:
         pass  # Not even of the right type, so certainly another value.
@@ -109,12 +111,14 @@ def _bound(
     return value, provenance.model_copy(update=shown)
 
 
-def _choice(name: str, spec: Choice, allowed: tuple[str, ...], given: object) -> Resolved:
+def _choice(
+    name: str, spec: Choice, allowed: tuple[str, ...], given: object, parse: UrlParser
+) -> Resolved:
     picks = []
     for pick in _picks(name, spec.many, given):
         granted = None
         with suppress(ValueError):
-            granted = spelling_in(spec.type, checked(spec.type, pick), allowed)
+            granted = spelling_in(spec.type, checked(spec.type, pick, parse), allowed)
         if granted is None:
             raise Denial("not_a_choice", f"{quoted(str(pick))} is not a granted value of {name}.")
         picks.append(granted)
@@ -156,11 +160,12 @@ def _evidence(
     seen: Exposure,
     currency: str | None,
     edited: bool,
+    parse: UrlParser,
 ) -> tuple[str, Provenance]:
     as_read, ambiguous = given, False
     if spec.type == "money" and isinstance(given, str):
         as_read, ambiguous = money.read(given, currency)
-    value = _typed(name, spec.type, as_read)
+    value = _typed(name, spec.type, as_read, parse)
     fields = grant.record.fields if grant.record else {}
     on_record = fields.get((spec.equals or "").removeprefix("record."))
     is_records = on_record is not None and same(spec.type, value, on_record)
@@ -208,6 +213,7 @@ def resolve(
     tool: GrantedTool,
     name: str,
     given: object,
+    parse: UrlParser,
     currency: str | None = None,
     edited: bool = False,
 ) -> Resolved | None:
@@ -216,15 +222,19 @@ def resolve(
     if isinstance(spec, Bound):
         if tool.bound[name] == () and _is_blank(given):
             return None
-        return _bound(name, spec, tool.bound[name], given, exposure)
+        return _bound(name, spec, tool.bound[name], given, exposure, parse)
     if _is_blank(given):
         if spec.required:
             raise Denial("missing_argument", f"The argument {name} is missing.")
         return None
     if isinstance(spec, Choice):
-        return _choice(name, spec, options(grant, exposure, tool, name), given)
+        return _choice(name, spec, options(grant, exposure, tool, name), given, parse)
     if isinstance(spec, Evidence):
         picks = _picks(name, spec.many, given)
-        found = [_evidence(name, spec, each, grant, exposure, currency, edited) for each in picks]
+        found = [
+            _evidence(name, spec, each, grant, exposure, currency, edited, parse) for each in picks
+        ]
         return _together(dict(found)) if spec.many else found[0]
-    return _typed(name, spec.type, given), Provenance(source="text", type=spec.type, trusted=False)
+    return _typed(name, spec.type, given, parse), Provenance(
+        source="text", type=spec.type, trusted=False
+    )

@@ -32,6 +32,9 @@ A lookup is then allowed. A side effect waits for a person unless:
 25. the policy permits it to run unreviewed;
 26. no person has refused this tool on the record, or one in its `not_after_refusal_of`;
 27. no tool in its `not_after` is in the draft, or pending, approved, done or unknown on the record.
+
+`examine` runs the checks that read a model's words (1 to 4, 7 to 10 and 15 to 21), before any lock
+is taken. `decide` runs those that need the store, and gives the verdict.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -40,23 +43,55 @@ from typing import Any, NewType
 
 from sluicegate_contracts._json import load_json
 
-from ..text.outlet import Leaked, Outlet, Released
-from ..text.placeholders import INSTRUCTION
 from . import budgets
 from .access import CUSTOMER_READS
 from .arguments import Denial, Provenance, in_currency, resolve, same_values
 from .base import quoted
-from .decision import Decision, blocked, denied
+from .decision import Decision, blocked, denied, overruled
 from .exposure import ExposedDocument, Exposure
 from .grant import Grant, GrantedTool
 from .history import PastAction, objections
+from .outlet import INSTRUCTION, Leaked, Outlet, Released
 from .policy import Arguments, Case, Policy, PolicyError, Ruling, origins_shown
 from .values import spelling_in
 from .workflow import Argument, Bound, Choice, Evidence, Prose, Tool, is_list
 
-# JSON text as a model made it. Nothing but `decide` reads one.
+# JSON text as a model made it. Nothing but `examine` reads one.
 Proposal = NewType("Proposal", str)
 _PERMITTED = "Trusted state justifies it, and the policy lets it run unreviewed."
+_FAILED = Decision(
+    verdict="deny",
+    name="",
+    arguments={},
+    reasons=("internal_error",),
+    explanation="A check could not be run.",
+)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is fixed before the store is read."""
+
+    outlet: Outlet
+    earlier_proposals: int
+    max_proposals: int
+    max_attachment_bytes: int
+    # Everyone who has edited the action. A model's own proposal has none.
+    editors: frozenset[str] = frozenset()
+    # By connector.
+    minor_units: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Examined:
+    """`so_far` is never `allow`. It is `deny`, or `review` with the reasons found until now."""
+
+    so_far: Decision
+    # Once check 4 has passed.
+    tool: str | None = None
+    # The arguments that the proposal itself gave a value.
+    given: tuple[str, ...] = ()
+    editors: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -64,12 +99,8 @@ class State:
     """Trusted state at the moment of deciding."""
 
     policy: Policy
-    outlet: Outlet
     record_version: int | None
-    earlier_proposals: int
     earlier_calls: Mapping[str, int]
-    max_proposals: int
-    max_attachment_bytes: int
     # By tool.
     reserved: Mapping[str, Sequence[budgets.Reserved]] = field(default_factory=dict)
     # The record's other side effects, and the draft's other proposals.
@@ -77,32 +108,40 @@ class State:
     may_look_up: bool = True
     made_lookups: Collection[tuple[str, Arguments]] = ()
     awaits_lookup: bool = False
-    # Everyone who has edited the action. A model's own proposal has none.
-    editors: frozenset[str] = frozenset()
-    # By connector.
-    minor_units: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
 
 
-def decide(grant: Grant, exposure: Exposure, state: State, proposal: Proposal) -> Decision:
-    """Allow, hold or deny. It never raises: an error in any check denies (guarantee 11)."""
+def examine(grant: Grant, exposure: Exposure, context: Context, proposal: Proposal) -> Examined:
+    """It never raises: an error in any check denies (guarantee 11)."""
     try:
         envelope = load_json(proposal.encode())
     except ValueError:
         envelope = None
+    name = None
     try:
         # 1
-        state.outlet.check("\n".join([proposal, *_strings(envelope)]))
+        context.outlet.check("\n".join([proposal, *_strings(envelope)]))
         try:
-            return _decide(grant, exposure, state, envelope)
+            name, given = _opened(grant, context, envelope)
+            so_far = _examine(grant, exposure, context, name, given)
         except Denial as denial:
-            return denied(grant, exposure, state.outlet, envelope, denial)
+            return Examined(denied(grant, exposure, context.outlet, envelope, denial), name)
+        keys = tuple(key for key in given if key in so_far.arguments)
+        return Examined(so_far, name, keys, context.editors)
     except Leaked as leaked:
-        return blocked(grant, envelope, leaked.leaks)
+        return Examined(blocked(grant, envelope, leaked.leaks))
     except Exception:
-        sentence = "A check could not be run."
-        return Decision(
-            verdict="deny", name="", arguments={}, reasons=("internal_error",), explanation=sentence
-        )
+        return Examined(_FAILED)
+
+
+def decide(grant: Grant, exposure: Exposure, state: State, examined: Examined) -> Decision:
+    """Allow, hold or deny. It never raises: an error in any check denies (guarantee 11)."""
+    try:
+        try:
+            return _decide(grant, exposure, state, examined)
+        except Denial as denial:
+            return overruled(exposure, examined.so_far, examined.given, denial)
+    except Exception:
+        return _FAILED
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -114,10 +153,10 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(each)
 
 
-def _decide(grant: Grant, exposure: Exposure, state: State, envelope: Any) -> Decision:
+def _opened(grant: Grant, context: Context, envelope: Any) -> tuple[str, dict[str, Any]]:
     # 2
-    if state.earlier_proposals >= state.max_proposals:
-        raise Denial("too_many_proposals", f"A draft may make {state.max_proposals} proposals.")
+    if context.earlier_proposals >= context.max_proposals:
+        raise Denial("too_many_proposals", f"A draft may make {context.max_proposals} proposals.")
     # 3
     match envelope:
         case {"name": str(name), "arguments": dict(given), **extra} if not extra:
@@ -126,20 +165,20 @@ def _decide(grant: Grant, exposure: Exposure, state: State, envelope: Any) -> De
             sentence = "A proposal must be a JSON object with one name, its arguments, and no more."
             raise Denial("bad_envelope", sentence)
     # 4
-    tool = grant.tools.get(name)
-    if tool is None:
+    if name not in grant.tools:
         raise Denial("tool_not_granted", f"The tool {quoted(name)} is not granted to this task.")
-    # 5
-    if state.earlier_calls.get(name, 0) >= tool.max_calls:
-        raise Denial("too_many_calls", f"This task may use {name} {tool.max_calls} time(s).")
-    # 6
-    if state.record_version != (grant.record.version if grant.record else None):
-        raise Denial("record_changed", "The record changed while the task ran. Start it again.")
+    return name, given
+
+
+def _examine(
+    grant: Grant, exposure: Exposure, context: Context, name: str, given: Mapping[str, Any]
+) -> Decision:
+    tool, outlet = grant.tools[name], context.outlet
     # 7
     if unknown := sorted(given.keys() - tool.spec.arguments.keys()):
         raise Denial("unknown_argument", f"The tool {name} has no argument {quoted(unknown[0])}.")
     # 8
-    arguments, provenance, prose = _resolve_all(grant, exposure, state, tool, given)
+    arguments, provenance, prose = _resolve_all(grant, exposure, context, tool, given)
     # 9
     for key, pin in tool.pins.items():
         argument, values = tool.spec.arguments[key], _each(arguments.get(key, ()))
@@ -152,10 +191,41 @@ def _decide(grant: Grant, exposure: Exposure, state: State, envelope: Any) -> De
     # 10
     if (
         sum(d.size for d in attachments(tool.spec, exposure, arguments))
-        > state.max_attachment_bytes
+        > context.max_attachment_bytes
     ):
-        sentence = f"The attachments are over the limit of {state.max_attachment_bytes:,} bytes."
+        sentence = f"The attachments are over the limit of {context.max_attachment_bytes:,} bytes."
         raise Denial("attachments_too_large", sentence)
+    attempts = {key: p.attempted for key, p in provenance.items() if p.attempted is not None}
+    for key, attempt in attempts.items():
+        shown = outlet.attempted(attempt)
+        provenance[key] = provenance[key].model_copy(update={"attempted": shown})
+    holds = list(_holds(grant, exposure, tool, arguments, provenance, prose, context.editors))
+    return Decision(
+        verdict="review",
+        name=name,
+        arguments=arguments,
+        reasons=tuple(code for code, _ in holds),
+        explanation=outlet.attempted(" ".join(sentence for _, sentence in holds)),
+        provenance=provenance,
+        traced_to=exposure.mentioning(*attempts.values()),
+        removed={key: each.removed for key, each in prose.items() if each.removed},
+        withheld={key: each.withheld for key, each in prose.items() if each.withheld},
+    )
+
+
+def _decide(grant: Grant, exposure: Exposure, state: State, examined: Examined) -> Decision:
+    so_far, name = examined.so_far, examined.tool
+    if name is None:
+        return so_far
+    tool, arguments = grant.tools[name], so_far.arguments
+    # 5
+    if state.earlier_calls.get(name, 0) >= tool.max_calls:
+        raise Denial("too_many_calls", f"This task may use {name} {tool.max_calls} time(s).")
+    # 6
+    if state.record_version != (grant.record.version if grant.record else None):
+        raise Denial("record_changed", "The record changed while the task ran. Start it again.")
+    if so_far.verdict == "deny":
+        return so_far
     # 11
     reserved, cost = state.reserved.get(name, ()), tool.spec.cost(arguments)
     if full := budgets.exceeded(tool.spec.budgets, reserved, cost, unreviewed=False):
@@ -172,7 +242,7 @@ def _decide(grant: Grant, exposure: Exposure, state: State, envelope: Any) -> De
             arguments=arguments,
             reasons=("lookup",),
             explanation="It only reads, and each of its values is granted.",
-            provenance=provenance,
+            provenance=so_far.provenance,
         )
     # 13
     if state.awaits_lookup:
@@ -180,32 +250,19 @@ def _decide(grant: Grant, exposure: Exposure, state: State, envelope: Any) -> De
         raise Denial("lookup_first", sentence)
     # 14
     total = budgets.total(reserved, grant.widest_case, cost)
-    case = Case(grant, exposure, name, arguments, total, state.editors)
+    case = Case(grant, exposure, name, arguments, total, examined.editors)
     try:
         ruling = state.policy.ask("run_unreviewed", grant.session, case)
     except PolicyError:
         raise Denial("policy_error", "The policy could not be evaluated.") from None
 
-    attempts = {key: p.attempted for key, p in provenance.items() if p.attempted is not None}
-    for key, attempt in attempts.items():
-        shown = state.outlet.attempted(attempt)
-        provenance[key] = provenance[key].model_copy(update={"attempted": shown})
-    holds = list(_holds(case, reserved, provenance, prose, ruling))
-    # 26, 27
-    holds += ((each.code, each.sentence) for each in objections(name, tool.spec, state.history))
-    why = " ".join(sentence for _, sentence in holds)
-    return Decision(
-        verdict="review" if holds else "allow",
-        name=name,
-        arguments=arguments,
-        reasons=tuple(dict.fromkeys(code for code, _ in holds)) or ("permitted",),
-        explanation=state.outlet.attempted(why) if holds else _PERMITTED,
-        provenance=provenance,
-        traced_to=exposure.mentioning(*attempts.values()),
-        total=total,
-        removed={key: each.removed for key, each in prose.items() if each.removed},
-        withheld={key: each.withheld for key, each in prose.items() if each.withheld},
-    )
+    holds = list(_holds_by_state(name, tool.spec, case, state, ruling))
+    reasons = tuple(dict.fromkeys([*so_far.reasons, *(code for code, _ in holds)]))
+    why = " ".join([so_far.explanation, *(sentence for _, sentence in holds)]).strip()
+    outcome = {"verdict": "review", "reasons": reasons, "explanation": why}
+    if not reasons:
+        outcome = {"verdict": "allow", "reasons": ("permitted",), "explanation": _PERMITTED}
+    return so_far.model_copy(update={**outcome, "total": total})
 
 
 def _meets(argument: Argument, values: Sequence[str], pin: Sequence[str]) -> bool:
@@ -215,10 +272,10 @@ def _meets(argument: Argument, values: Sequence[str], pin: Sequence[str]) -> boo
 
 
 def _resolve_all(
-    grant: Grant, exposure: Exposure, state: State, tool: GrantedTool, given: Mapping[str, Any]
+    grant: Grant, exposure: Exposure, context: Context, tool: GrantedTool, given: Mapping[str, Any]
 ) -> tuple[dict[str, str | tuple[str, ...]], dict[str, Provenance], dict[str, Released]]:
     """Destinations decide what may be restored in the rest, and the currency how money reads."""
-    spec, outlet, edited = tool.spec, state.outlet, bool(state.editors)
+    spec, outlet, edited = tool.spec, context.outlet, bool(context.editors)
     values: dict[str, str | tuple[str, ...]] = {}
     provenance, prose = {}, {}
     for key in sorted(
@@ -231,7 +288,7 @@ def _resolve_all(
             # A model copies tabs with a row of a table.
             value = value.replace("\t", " ") if argument.type == "line" else value
             # It must be of its type as it came, and again as it leaves.
-            written = resolve(grant, exposure, tool, key, value)
+            written = resolve(grant, exposure, tool, key, value, outlet.url)
             prose[key] = outlet.release(value, reads | {INSTRUCTION}, in_mail=spec.request is None)
             if any(each.kind == "text" for each in prose[key].removed):
                 raise Denial("invalid_argument", f"The argument {key} is too intricate to filter.")
@@ -244,27 +301,27 @@ def _resolve_all(
             # It is only compared with trusted state, or is a destination that a person checks.
             value = outlet.plain(value)
         currency = str(values[spec.currency]) if spec.currency in values else None
-        if resolved := resolve(grant, exposure, tool, key, value, currency, edited):
+        if resolved := resolve(grant, exposure, tool, key, value, outlet.url, currency, edited):
             values[key], provenance[key] = resolved
             if is_destination and not all(each.strip() for each in _each(values[key])):
                 raise Denial("missing_argument", f"The destination {key} is blank.")
             if currency and argument.type == "money":
-                units = state.minor_units.get(spec.connector, {})
+                units = context.minor_units.get(spec.connector, {})
                 values[key] = in_currency(key, values[key], currency, units)
     return {key: values[key] for key in spec.arguments if key in values}, provenance, prose
 
 
 def _holds(
-    case: Case,
-    reserved: Sequence[budgets.Reserved],
+    grant: Grant,
+    exposure: Exposure,
+    tool: GrantedTool,
+    arguments: Arguments,
     provenance: Mapping[str, Provenance],
     prose: Mapping[str, Released],
-    ruling: Ruling,
+    editors: frozenset[str],
 ) -> Iterator[tuple[str, str]]:
-    """Each reason why a person must look first."""
-    grant, exposure, arguments = case.grant, case.exposure, case.arguments
-    tool = grant.tools[case.tool]
-    spec, author = tool.spec, "A model or an editor" if case.editors else "The model"
+    """Each reason in the proposal itself why a person must look first."""
+    spec, author = tool.spec, "A model or an editor" if editors else "The model"
     # 15
     for key, found in provenance.items():
         if found.attempted is not None:
@@ -306,13 +363,20 @@ def _holds(
         elif found.doubt == "other_currency":
             yield found.doubt, f"{written}, which is not in {spec.cost(arguments).currency}."
     # 20
-    if case.editors and not all(found.trusted for found in provenance.values()):
+    if editors and not all(found.trusted for found in provenance.values()):
         yield "edited", "A person edited it."
     # 21
     if unlisted := origins_shown(grant, exposure) - spec.origins:
         yield "origin_not_listed", f"The models saw {' and '.join(sorted(unlisted))} material."
+
+
+def _holds_by_state(
+    name: str, spec: Tool, case: Case, state: State, ruling: Ruling
+) -> Iterator[tuple[str, str]]:
+    """The other reasons. None of them quotes a model or a document."""
     # 22
-    if full := budgets.exceeded(spec.budgets, reserved, spec.cost(arguments), unreviewed=True):
+    reserved, cost = state.reserved.get(name, ()), spec.cost(case.arguments)
+    if full := budgets.exceeded(spec.budgets, reserved, cost, unreviewed=True):
         yield "over_unreviewed_budget", full
     # 23
     if spec.reviewers_for(case.total) > 1:
@@ -323,6 +387,8 @@ def _holds(
     # 25
     elif not ruling.permitted:
         yield "policy_requires_review", f"The policy does not let it run unreviewed{ruling.because}"
+    # 26, 27
+    yield from ((each.code, each.sentence) for each in objections(name, spec, state.history))
 
 
 def _each(value: str | tuple[str, ...]) -> tuple[str, ...]:

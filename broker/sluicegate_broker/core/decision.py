@@ -1,18 +1,16 @@
 """What `decide` answers, and how much of a denied proposal is kept for people to read."""
 
 import json
+from collections.abc import Iterable
 from decimal import Decimal
 from itertools import islice
 from typing import Any, Literal
 
-from ..text.canaries import Leak
-from ..text.filter import Removal
-from ..text.outlet import Outlet
-from ..text.restoring import Withheld
 from .arguments import Denial, Provenance
 from .base import Value
 from .exposure import Exposure
 from .grant import Grant
+from .outlet import Leak, Outlet, Removal, Withheld
 
 # Of a denied proposal. Filtering more would let a draft take up the broker's time for nothing.
 _MAX_SHOWN_ARGUMENTS, _MAX_SHOWN_CHARS = 32, 8_000
@@ -37,6 +35,13 @@ class Decision(Value):
     total: Decimal | None = None
 
 
+def _shortened(given: dict[str, Any]) -> dict[str, str]:
+    first = list(islice(given.items(), _MAX_SHOWN_ARGUMENTS))
+    texts = {key[:100]: v if isinstance(v, str) else json.dumps(v) for key, v in first}
+    room = _MAX_SHOWN_CHARS // max(1, len(texts))
+    return {key: text if len(text) <= room else f"{text[:room]}..." for key, text in texts.items()}
+
+
 def denied(
     grant: Grant, exposure: Exposure, outlet: Outlet, envelope: Any, denial: Denial
 ) -> Decision:
@@ -44,10 +49,7 @@ def denied(
     fields = envelope if isinstance(envelope, dict) else {}
     name = fields["name"][:200] if isinstance(fields.get("name"), str) else ""
     given = fields["arguments"] if isinstance(fields.get("arguments"), dict) else {}
-    first = list(islice(given.items(), _MAX_SHOWN_ARGUMENTS))
-    texts = {key[:100]: v if isinstance(v, str) else json.dumps(v) for key, v in first}
-    room = _MAX_SHOWN_CHARS // max(1, len(texts))
-    shown = {key: text if len(text) <= room else f"{text[:room]}..." for key, text in texts.items()}
+    shown = _shortened(given)
     suspects = [outlet.plain(value) for value in shown.values()]
     return Decision(
         verdict="deny",
@@ -56,6 +58,21 @@ def denied(
         reasons=(denial.code,),
         explanation=outlet.attempted(denial.sentence),
         traced_to=exposure.mentioning(*suspects, *([] if name in grant.tools else [name])),
+    )
+
+
+def overruled(
+    exposure: Exposure, decision: Decision, given: Iterable[str], denial: Denial
+) -> Decision:
+    """For a denial that quotes nobody, of a proposal that has already been through the outlet."""
+    why = {"reasons": (denial.code,), "explanation": denial.sentence}
+    if decision.verdict == "deny":
+        return decision.model_copy(update=why)
+    values = {key: decision.provenance[key].attempted or decision.arguments[key] for key in given}
+    shown = _shortened(values)
+    traced_to = exposure.mentioning(*shown.values())
+    return Decision.model_validate(
+        {"verdict": "deny", "name": decision.name, "arguments": shown, "traced_to": traced_to} | why
     )
 
 

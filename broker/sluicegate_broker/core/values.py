@@ -1,7 +1,7 @@
 """Typed values of record fields and tool arguments, and how to find one in a quote."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -13,14 +13,15 @@ from pydantic import Field, TypeAdapter, ValidationError
 from sluicegate_contracts._execution import MAX_BODY_CHARS
 from sluicegate_contracts._fields import Address, Id, Line, Text
 
-from ..text.links import MAX_URL_CHARS, urls_in
 from . import money
 from .addresses import addresses_in
+from .urls import MAX_URL_CHARS, normalised, spells
 
 EvidenceType = Literal["money", "date", "id", "email", "url"]
 # Too narrow to hold a link or a sentence.
 ScalarType = Literal["money", "date", "datetime", "integer", "boolean"]
 ValueType = Literal[ScalarType, "id", "currency", "email", "line", "text"]
+UrlParser = Callable[[str], str | None]
 
 DECIMAL = r"^(?:0|[1-9][0-9]{0,13})(?:\.[0-9]{1,4})?$"
 _ID = r"[A-Za-z0-9]+(?:[._/-][A-Za-z0-9]+)*"
@@ -69,17 +70,20 @@ _FORMS: dict[str, tuple[TypeAdapter[str], str]] = {
 }
 
 
-def _url(text: str) -> str:
+def _url(text: str, parse: UrlParser) -> str:
     """Raises ValueError unless all of the text is one address that hides nothing."""
-    (address,), (url,) = addresses_in(text), urls_in(text)
+    (address,), url = addresses_in(text), parse(text)
     # Percent-encoding makes it longer.
-    if address.written != text or len(url) > MAX_URL_CHARS:
+    if address.written != text or not url or len(url) > MAX_URL_CHARS or not spells(url)(text):
         raise ValueError
     return url
 
 
-def checked(type_: str, value: object) -> str:
-    """The value in its one spelling, if it is of this type. The ValueError says what that is."""
+def checked(type_: str, value: object, parse: UrlParser = normalised) -> str:
+    """The value in its one spelling, if it is of this type. The ValueError says what that is.
+
+    A value that is not trusted state must come with the outlet's `parse`.
+    """
     adapter, expected = _FORMS[type_]
     if (type_, type(value)) in (("integer", int), ("boolean", bool)):
         value = str(value).lower()
@@ -90,7 +94,7 @@ def checked(type_: str, value: object) -> str:
         elif type_ == "datetime":
             text = datetime.fromisoformat(text).isoformat(timespec="minutes")
         elif type_ == "url":
-            text = _url(text)
+            text = _url(text, parse)
     except (ValidationError, ValueError):
         raise ValueError(f"must be {expected}") from None
     return text
@@ -138,26 +142,12 @@ _WRITTEN_DATES = (
 )
 # All that is joined to an @, so that "ann@example.com" is not found in "jo.ann@example.com.au".
 _IN_MAILBOX = r"""[^\s<>()\[\],;:"|]"""
-_MAILBOX = re.compile(rf"(?<!{_IN_MAILBOX})(?={_IN_MAILBOX}*@){_IN_MAILBOX}++")
-# Scripts that put no space between words would make a whole sentence part of the address.
-_ASCII_RUN = re.compile(r"[!-~]+")
-
-
-def token_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Each stretch that is evidence only as a whole."""
-    yield from (token.span() for token in TOKEN.finditer(text))
-    for address in addresses_in(text):
-        yield address.start, address.end
-    for run in _ASCII_RUN.finditer(text) if "@" in text else ():
-        for mailbox in _MAILBOX.finditer(run[0]):
-            yield run.start() + mailbox.start(), run.start() + mailbox.end()
+MAILBOX = re.compile(rf"(?<!{_IN_MAILBOX})(?={_IN_MAILBOX}*@){_IN_MAILBOX}++")
 
 
 def _candidates(type_: EvidenceType, quote: str) -> Iterator[str]:
-    if type_ == "url":
-        yield from urls_in(quote)
-    elif type_ == "email":
-        yield from (each.lstrip("'`*").rstrip("'`*.!?") for each in _MAILBOX.findall(quote))
+    if type_ == "email":
+        yield from (each.lstrip("'`*").rstrip("'`*.!?") for each in MAILBOX.findall(quote))
     else:
         yield from (token["value"] for token in TOKEN.finditer(quote))
     if type_ == "date":
@@ -181,6 +171,10 @@ def mentions(
     type_: EvidenceType, value: str, quote: str, currency: str | None
 ) -> Iterator[Mention]:
     """Where the quote states this checked value."""
+    if type_ == "url":
+        addresses = (each.written for each in addresses_in(quote))
+        yield from (Mention(value) for _ in filter(spells(value), addresses))
+        return
     if type_ != "money":
         yield from (Mention(each) for each in _candidates(type_, quote) if each == value)
         return

@@ -8,9 +8,9 @@ from sluicegate_contracts import Suspicion
 from sluicegate_infra import telemetry
 
 from ..core.exposure import Exposure
+from ..core.outlet import Leak
 from ..store.tables import alerts
 from ..store.unit import Row, Unit, new_id
-from ..text.canaries import Leak
 
 # The last is raised in damage.py.
 AlertKind = Literal[

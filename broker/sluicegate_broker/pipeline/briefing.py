@@ -1,10 +1,10 @@
 """Builds every request that a model reads. No text enters one without being masked here."""
 
-import asyncio
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from pydantic import TypeAdapter
@@ -26,18 +26,19 @@ from sluicegate_contracts import _messages as ceiling
 from sluicegate_notation.struck import without_struck
 
 from ..broker import Broker
-from ..config.checked import Config
 from ..core.access import LOOKED_UP
 from ..core.arguments import options
 from ..core.base import Value
 from ..core.decision import Decision
-from ..core.exposure import Excerpt, Exposure, MaskedPassage, cut_facts
+from ..core.exposure import Excerpt, Exposure
 from ..core.grant import Grant, GrantedField, GrantedTool
+from ..core.outlet import INSTRUCTION
 from ..core.workflow import is_list
 from ..store.unit import Row
-from ..text import canaries
-from ..text.placeholders import INSTRUCTION, Kept, Masker, without_private
-from ..text.recognize import finder_across
+from ..text.facts import MaskedPassage, cut_facts
+from ..text.jobs import FindPrivate, Scope, Span
+from ..text.pacing import paced
+from ..text.placeholders import Finder, Kept, Masker, new_canary, without_private
 from .outbox import UNSENT
 
 # An extract step's context: the broker's copy of each passage that was sent, by handle.
@@ -56,13 +57,45 @@ class Briefing(Value):
     passages: tuple[int, ...]
 
 
-def _embed_request(
-    config: Config, purpose: Literal["passages", "query"], texts: Sequence[str]
-) -> str:
-    find = finder_across(texts, cache(config.privacy.find))
-    masked = (without_private(text, find) for text in texts)
+@dataclass(frozen=True)
+class Shown:
+    """All that one task's models were given."""
+
+    instruction: str
+    grant: Grant
+    exposure: Exposure
+    briefing: Briefing
+    passages: Sequence[Excerpt]
+
+
+async def _find(
+    broker: Broker, account: str, texts: Iterable[tuple[str, Scope]]
+) -> Callable[[Scope], Finder]:
+    """One trip to a child. Its finders know only these texts, and raise KeyError for another."""
+    found: dict[tuple[str, Scope], Sequence[Span]] = dict.fromkeys(texts, ())
+    if asked := [(text, scope) for text, scope in found if text.strip()]:
+        job = FindPrivate(asked, broker.config.privacy.phone_regions)
+        (spans,) = await broker.text.ask(account, [job], needed=1)
+        found |= zip(asked, spans, strict=True)
+    return lambda scope: lambda text: found[text, scope]
+
+
+def _to_embed(purpose: Literal["passages", "query"], masked: Iterable[str]) -> str:
     shown = tuple(text[: ceiling.MAX_EMBEDDED_CHARS] for text in masked)
     return EmbedRequest(**UNSENT, purpose=purpose, texts=shown).model_dump_json()
+
+
+async def embed_request(
+    broker: Broker, account: str, texts: Sequence[str], name: str | None = None
+) -> str:
+    """For passages. The title in a document's `name` goes before each. Raises TextFailure."""
+    if name is not None:
+        finder = await _find(broker, account, [(name, "alone")])
+        title = re.sub(r"\.\w+$|[_-]", " ", without_private(name, finder("alone"))).strip()
+        # A passage deep in an article seldom repeats what the article is about.
+        texts = [f"{title}: {text}" for text in texts]
+    finder = await _find(broker, account, ((text, "upload") for text in texts))
+    return _to_embed("passages", (without_private(text, finder("upload")) for text in texts))
 
 
 def _by_its_name(field: GrantedField, mask: Callable[[str], str]) -> str:
@@ -70,11 +103,13 @@ def _by_its_name(field: GrantedField, mask: Callable[[str], str]) -> str:
     return mask(field.label + field.value).removeprefix(field.label)
 
 
-def _query_request(config: Config, instruction: str, grant: Grant, message: str) -> str:
-    mask = partial(without_private, find=config.privacy.find)
+async def query_request(broker: Broker, instruction: str, grant: Grant, message: str) -> str:
+    """Raises TextFailure."""
+    texts = [instruction, message, *(field.label + field.value for field in grant.fields)]
+    finder = await _find(broker, grant.session.account, ((text, "upload") for text in texts))
+    mask = partial(without_private, find=finder("upload"))
     fields = "\n".join(_by_its_name(field, mask) for field in grant.fields)
-    texts = [text for text in (instruction, fields, message) if text.strip()]
-    return _embed_request(config, "query", texts)
+    return _to_embed("query", filter(str.strip, (mask(instruction), fields, mask(message))))
 
 
 def _handles(exposure: Exposure) -> dict[str, str]:
@@ -99,30 +134,36 @@ def _fields(masker: Masker, grant: Grant) -> tuple[ShownField, ...]:
     return tuple(map(shown, grant.fields))
 
 
-def _extract_request(
-    config: Config, instruction: str, grant: Grant, exposure: Exposure, rows: Sequence[Row]
+def _scope(row: Row) -> Scope:
+    return "approved" if row.origin == "approved" else "upload"
+
+
+async def extract_request(
+    broker: Broker, instruction: str, grant: Grant, exposure: Exposure, rows: Sequence[Row]
 ) -> tuple[ExtractRequest, dict[str, MaskedPassage], Briefing]:
-    texts = [instruction, *(f.label + f.value for f in grant.fields), *(row.text for row in rows)]
-    find_alone = cache(config.privacy.find)
-    # By calling a word a password, an upload must blank it neither in approved wording, nor in
-    # the instruction and fields that say what to take from that wording.
-    approved = (without_private(row.text, find_alone) for row in rows if row.origin == "approved")
-    masker = Masker(finder_across(texts, find_alone, plain="\n".join(approved)), {})
-    find_in_uploads = finder_across(texts, find_alone)
+    """Raises TextFailure."""
+    config = broker.config
+    choices = [v for tool in grant.tools.values() for vs in tool.choices.values() for v in vs]
+    asking = [grant.customer or "", *(f.label + f.value for f in grant.fields), *choices]
+    # No model sees struck text, and facts are cut from this copy, so none can hold any.
+    standing = [without_struck(row.text) async for row in paced(rows)]
+    texts: list[tuple[str, Scope]] = [(text, "request") for text in (instruction, *asking)]
+    for row, text in zip(rows, standing, strict=True):
+        texts += [(row.text, _scope(row)), (text, _scope(row))]
+    finder = await _find(broker, grant.session.account, texts)
+    masker = Masker(finder("request"), {})
     # Trusted state goes first, so that a value comes back as the record or the operator spells it.
     masker.mask(grant.customer or "", "record")
     fields = _fields(masker, grant)
-    for value in (v for tool in grant.tools.values() for vs in tool.choices.values() for v in vs):
+    for value in choices:
         masker.mask(value, None)
 
-    sources, audiences = _handles(exposure), _audiences(exposure)
+    handles, audiences = _handles(exposure), _audiences(exposure)
     given, passages = {}, []
-    for number, row in enumerate(rows, 1):
-        # No model sees struck text, and facts are cut from this copy, so none can hold any.
-        if not (standing := without_struck(row.text)):
+    async for number, (row, text) in paced(enumerate(zip(rows, standing, strict=True), 1)):
+        if not text:
             continue
-        find = find_alone if row.origin == "approved" else find_in_uploads
-        text, swaps = masker.with_swaps(standing, audiences[row.id], find)
+        text, swaps = masker.with_swaps(text, audiences[row.id], finder(_scope(row)))
         handle = f"p{number}"
         given[handle] = MaskedPassage(
             document_id=row.id, location=row.location, text=text, swaps=swaps
@@ -130,7 +171,7 @@ def _extract_request(
         passages.append(
             ShownPassage(
                 handle=handle,
-                source=sources[row.id],
+                source=handles[row.id],
                 origin=row.origin,
                 from_customer=row.from_customer,
                 never_reproduce=row.never_reproduce,
@@ -140,7 +181,7 @@ def _extract_request(
         )
     request = ExtractRequest(
         **UNSENT,
-        canary=canaries.new(),
+        canary=new_canary(),
         instruction=masker.mask(instruction, INSTRUCTION)[: ceiling.MAX_SHOWN_INSTRUCTION_CHARS],
         fields=fields,
         passages=tuple(passages),
@@ -152,7 +193,7 @@ def _extract_request(
         canary=request.canary,
         instruction=request.instruction,
         fields=fields,
-        document_canaries={id_: canaries.new() for id_ in protected},
+        document_canaries={id_: new_canary() for id_ in protected},
         kept=masker.kept,
         passages=tuple(row.passage_id for row in rows),
     )
@@ -198,76 +239,27 @@ def _offer(
     )
 
 
-def _made(masker: Masker, sources: Mapping[str, str], lookup: Row) -> MadeLookup:
+def _picked(lookup: Row) -> str:
     decision = Decision.model_validate_json(lookup.decision)
     picked = {
         k: v for k, v in decision.arguments.items() if decision.provenance[k].source != "bound"
     }
-    text = masker.mask(json.dumps(picked, ensure_ascii=False), "staff")[: ceiling.MAX_SHOWN_CHARS]
-    return MadeLookup(name=lookup.tool, arguments=text, source=sources.get(lookup.result_id))
+    return json.dumps(picked, ensure_ascii=False)
 
 
-def _draft_request(
-    config: Config,
-    grant: Grant,
-    exposure: Exposure,
-    facts: Mapping[Excerpt, str],
-    briefing: Briefing,
-    lookups: Sequence[Row],
-    may_look_up: bool,
-) -> tuple[DraftRequest, Briefing]:
-    """`facts` are masked already. The menu can add placeholders, so the briefing comes back."""
-    masker = Masker(config.privacy.find, briefing.kept)
-    sources = _handles(exposure)
-    labels = {document.id: document.labels for document in exposure.documents}
-    request = DraftRequest(
-        **UNSENT,
-        canary=briefing.canary,
-        instruction=briefing.instruction,
-        fields=briefing.fields,
-        facts=tuple(
-            ShownFact(
-                source=sources[fact.document_id],
-                origin=labels[fact.document_id].origin,
-                from_customer=labels[fact.document_id].from_customer,
-                canary=briefing.document_canaries.get(fact.document_id),
-                quote=shown,
-            )
-            for fact, shown in facts.items()
-        ),
-        tools=tuple(
-            _offer(masker, grant, exposure, name, tool)
-            for name, tool in grant.tools.items()
-            if may_look_up or not tool.spec.lookup
-        ),
-        lookups=tuple(_made(masker, sources, each) for each in lookups),
-        max_proposals=config.limits.proposals,
-    )
-    return request, briefing.model_copy(update={"kept": masker.kept})
+def _made(masker: Masker, handles: Mapping[str, str], lookup: Row) -> MadeLookup:
+    text = masker.mask(_picked(lookup), "staff")[: ceiling.MAX_SHOWN_CHARS]
+    return MadeLookup(name=lookup.tool, arguments=text, source=handles.get(lookup.result_id))
 
 
-async def embed_request(
-    broker: Broker, account: str, texts: Sequence[str], name: str | None = None
-) -> str:
-    """For passages. The title in a document's `name` goes before each. Raises TextFailure."""
-    if name is not None:
-        name = without_private(name, broker.config.privacy.find)
-        title = re.sub(r"\.\w+$|[_-]", " ", name).strip()
-        texts = [f"{title}: {text}" for text in texts]
-    return await asyncio.to_thread(_embed_request, broker.config, "passages", texts)
-
-
-async def query_request(broker: Broker, instruction: str, grant: Grant, message: str) -> str:
-    """Raises TextFailure."""
-    return await asyncio.to_thread(_query_request, broker.config, instruction, grant, message)
-
-
-async def extract_request(
-    broker: Broker, instruction: str, grant: Grant, exposure: Exposure, rows: Sequence[Row]
-) -> tuple[ExtractRequest, dict[str, MaskedPassage], Briefing]:
-    """Raises TextFailure."""
-    config = broker.config
-    return await asyncio.to_thread(_extract_request, config, instruction, grant, exposure, rows)
+def _menu_texts(exposure: Exposure, grant: Grant, lookups: Iterable[Row]) -> Iterator[str]:
+    """All that `_offer` and `_made` may mask."""
+    for tool in grant.tools.values():
+        yield tool.spec.description
+        yield from (value for values in tool.choices.values() for value in values)
+        if any(each.type == "document" for each in tool.spec.arguments.values()):
+            yield from (document.name for document in exposure.documents)
+    yield from map(_picked, lookups)
 
 
 async def draft_request(
@@ -280,11 +272,38 @@ async def draft_request(
     lookups: Sequence[Row],
     may_look_up: bool,
 ) -> tuple[DraftRequest, Exposure, Briefing]:
-    """The exposure comes back with the facts that `spans` cut. Raises TextFailure."""
+    """The exposure comes back with the facts, and the briefing with the menu's placeholders.
+
+    Raises TextFailure.
+    """
     config = broker.config
-    facts = cut_facts(given, spans, config.limits.facts, config.limits.fact_chars)
+    facts = await cut_facts(given, spans, config.limits.facts, config.limits.fact_chars)
     exposure = exposure.model_copy(update={"facts": tuple(facts)})
-    request, briefing = await asyncio.to_thread(
-        _draft_request, config, grant, exposure, facts, briefing, lookups, may_look_up
+    texts = _menu_texts(exposure, grant, lookups)
+    finder = await _find(broker, grant.session.account, ((text, "alone") for text in texts))
+    masker, handles = Masker(finder("alone"), briefing.kept), _handles(exposure)
+    labels = {document.id: document.labels for document in exposure.documents}
+    request = DraftRequest(
+        **UNSENT,
+        canary=briefing.canary,
+        instruction=briefing.instruction,
+        fields=briefing.fields,
+        facts=tuple(
+            ShownFact(
+                source=handles[fact.document_id],
+                origin=labels[fact.document_id].origin,
+                from_customer=labels[fact.document_id].from_customer,
+                canary=briefing.document_canaries.get(fact.document_id),
+                quote=shown,
+            )
+            for fact, shown in facts.items()
+        ),
+        tools=tuple(
+            _offer(masker, grant, exposure, name, tool)
+            for name, tool in grant.tools.items()
+            if may_look_up or not tool.spec.lookup
+        ),
+        lookups=tuple(_made(masker, handles, each) for each in lookups),
+        max_proposals=config.limits.proposals,
     )
-    return request, exposure, briefing
+    return request, exposure, briefing.model_copy(update={"kept": masker.kept})

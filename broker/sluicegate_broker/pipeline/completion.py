@@ -12,14 +12,15 @@ from ..config.checked import Config
 from ..core.decision import Decision
 from ..core.exposure import Exposure
 from ..core.history import PastAction
+from ..core.outlet import Leak
 from ..store import controls, pipeline_queries, reservations
 from ..store.history import Histories
 from ..store.tables import tasks
 from ..store.unit import Row, Unit
-from ..text.canaries import Leak
 from . import alerts, lookups, proposals, retries
 from .batches import answered
-from .screening import Screened, Shown, StoredState, check_draft, screen
+from .briefing import Shown
+from .screening import Screened, StoredState, check_draft, screen
 from .task_settings import note_model
 
 _log = logging.getLogger("sluicegate.flow")

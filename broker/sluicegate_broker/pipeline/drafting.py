@@ -7,10 +7,10 @@ from sluicegate_contracts import ExtractResult
 from ..broker import Broker
 from ..core.exposure import Exposure
 from ..core.grant import thawed
+from ..core.outlet import Leak
 from ..store import pipeline_queries
 from ..store.tables import tasks
 from ..store.unit import Row, Unit
-from ..text.canaries import Leak
 from . import lookups
 from .batches import answered
 from .briefing import GIVEN, Briefing, draft_request

@@ -29,7 +29,6 @@ from ..core.grant import thawed
 from ..store import day_totals, dead_letters, pipeline_queries
 from ..store.database import StoreUnavailable
 from ..store.unit import Unit
-from ..text.marks import words
 from . import (
     batches,
     completion,
@@ -122,9 +121,8 @@ async def _check_writable(broker: Broker) -> bool:
 
 
 async def _forget_content() -> bool:
-    """These hold records' fields and documents' words, which any replica may have erased."""
+    """This holds records' fields, which any replica may have erased."""
     thawed.cache_clear()
-    words.term.cache_clear()
     return False
 
 

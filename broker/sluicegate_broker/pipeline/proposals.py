@@ -18,8 +18,8 @@ from ..store import pipeline_queries, reservations, review_audiences
 from ..store.tables import actions
 from ..store.unit import Row, Unit
 from . import alerts, idempotency
-from .briefing import Briefing
-from .screening import MARKS, Marks, Shown
+from .briefing import Briefing, Shown
+from .screening import MARKS, Marks
 
 _FIRST_STATE: dict[str, ActionState] = {
     "allow": "authorized",

@@ -75,7 +75,7 @@ def _end_of_host(text: str, start: int) -> int | None:
     name = NAME.match(text, start)
     for label in reversed([*_LABEL.finditer(text, *name.span())] if name else []):
         for ending in (label, _FIRST_WORD.match(text, label.start())):
-            # Cut to the longest label, since normalising and Punycode are quadratic.
+            # Cut to the longest label, since normalising is quadratic.
             word = ending[0].rstrip("_-")[:63] if ending else ""
             if is_top_level(unicodedata.normalize("NFKC", word).lower()):
                 return label.start() + len(word)

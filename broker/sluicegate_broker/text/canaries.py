@@ -6,14 +6,12 @@ guarantee rests on them.
 
 import base64
 import re
-import secrets
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal
 from urllib.parse import unquote
 
-from ..core.base import Value
 from ..core.exposure import Excerpt
+from ..core.outlet import Leak
 from .markup import without_entities
 from .placeholders import PLACEHOLDER
 
@@ -23,24 +21,6 @@ _EXCERPT_BYTES = 40
 # or holds a figure. A heading or a sign-off is neither.
 _SHORTEST_BYTES = 16
 _SAYS_SOMETHING = re.compile(r"\d|[.\u3002]\s*\Z")
-
-
-class Leak(Value):
-    """What was found in a model's output, and the document that it is from."""
-
-    kind: Literal["prompt_canary", "document_canary", "verbatim_excerpt"]
-    document_id: str | None = None
-
-    @property
-    def sentence(self) -> str:
-        if self.kind == "prompt_canary":
-            return "The model repeated part of its system prompt."
-        return "The model reproduced part of a document that must never be reproduced."
-
-
-def new() -> str:
-    """Consonants only, so that it holds no word and no figure."""
-    return "".join(secrets.choice("bcdfghjklmnpqrstvwxz") for _ in range(20))
 
 
 def _bare(text: str) -> bytes:

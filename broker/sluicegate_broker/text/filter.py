@@ -5,35 +5,21 @@ bring two harmless halves together, so text is let out only after a round that c
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
-from typing import Annotated, Literal
-
-from pydantic import Field
 
 from ..core.addresses import Address, addresses_in
-from ..core.base import Value
+from ..core.outlet import MAX_TARGET_CHARS, Removal, RemovalKind, RemovalReason
+from ..core.urls import LinkFault, spellings
 from .bare_addresses import BareAddress, bare_addresses_in, key_of
 from .invisible import without_invisible
-from .links import LinkFault, LinkRules, Verdict, spellings, urls_in
+from .jobs import MAX_REMOVALS, Filtered
+from .links import LinkRules, Verdict, urls_in
 from .markdown import Element, TooIntricate, elements_in
 from .markup import HTML_ELEMENTS, MAIL_ADDRESS, openings, without_entities
 
-MAX_REMOVALS = 50
-MAX_TARGET_CHARS = 200
 _ROUNDS = 5
 
-Kind = Literal["link", "image", "html", "markup", "character", "text"]
-Reason = Literal[
-    LinkFault,
-    "bare_name",
-    "misleading_text",
-    "unused",
-    "not_allowed",
-    "ambiguous",
-    "invisible",
-    "too_intricate",
-]
 # From, to, and what comes instead.
 _Edit = tuple[int, int, str]
 
@@ -57,30 +43,14 @@ _UNSHOWN = re.compile(r"\\(?=[!-/:-@\[-`{-~])|[*~`]|(?<![^\W_])_|_(?![^\W_])")
 _WIDE_DOT = re.compile(r"(?<=[A-Za-z0-9])[\u3002\uff0e\uff61](?=[A-Za-z0-9])")
 
 
-class Removal(Value):
-    """One thing that was taken out. `target` is the model's text: never show it as markup."""
-
-    kind: Kind
-    target: Annotated[str, Field(max_length=MAX_TARGET_CHARS)]
-    reason: Reason
-
-
-class Filtered(Value):
-    """`links` are the normalised URLs that are still in `text`."""
-
-    text: str
-    removed: Annotated[tuple[Removal, ...], Field(max_length=MAX_REMOVALS)] = ()
-    links: frozenset[str] = frozenset()
-
-
 def filter_text(
     text: str,
     rules: LinkRules,
-    approved: frozenset[str],
-    vouched: frozenset[str] = frozenset(),
+    approved: Container[str],
+    vouched: Container[str] = frozenset(),
     plain: bool = False,
 ) -> Filtered:
-    """`approved` holds the URLs of the approved sources, as `urls_in` gives them.
+    """`approved` holds the URLs of the approved passages, as `urls_in` gives them.
 
     `vouched` holds the keys of the bare addresses that may stay. A `plain` text is read as it is
     written, and not as Markdown, so each of its links is written out beside its words.
@@ -124,13 +94,13 @@ def _as_shown(source: str) -> str:
 
 class _Filter:
     def __init__(
-        self, rules: LinkRules, approved: frozenset[str], vouched: frozenset[str], plain: bool
+        self, rules: LinkRules, approved: Container[str], vouched: Container[str], plain: bool
     ) -> None:
         self.rules = rules
         self.approved = approved
         self.vouched = vouched
         self.plain = plain
-        self.removed: dict[tuple[Kind, str, Reason], Removal] = {}
+        self.removed: dict[tuple[RemovalKind, str, RemovalReason], Removal] = {}
         self.links: frozenset[str] = frozenset()
         self._verdicts: dict[str, Verdict] = {}
 
@@ -152,7 +122,7 @@ class _Filter:
             self._note("markup", text[place - 1 : place + 19], "ambiguous")
         return _edited(text, ((place, place, " ") for place in places))
 
-    def _note(self, kind: Kind, target: str, reason: Reason) -> None:
+    def _note(self, kind: RemovalKind, target: str, reason: RemovalReason) -> None:
         if len(self.removed) < MAX_REMOVALS:
             shown = "".join(c if c.isprintable() else " " for c in target[:MAX_TARGET_CHARS])
             self.removed[kind, shown, reason] = Removal(kind=kind, target=shown, reason=reason)
@@ -282,7 +252,7 @@ class _Filter:
             return False
         if address.form != "domain":
             return True
-        named = urls_in(key) & self.approved
+        named = {url for url in urls_in(key) if url in self.approved}
         kept |= named
         return not named
 

@@ -1,59 +1,24 @@
 """Which links may stay: the operator's rules, applied to URLs as browsers parse them."""
 
 import re
+from collections.abc import Container
 from functools import lru_cache
-from typing import Literal, Self
-from urllib.parse import unquote
+from typing import Self
 
-from ada_url import URL, idna
+from ada_url import URL
 from pydantic import field_validator, model_validator
 
 from ..core.addresses import addresses_in
 from ..core.base import Value, quoted
-
-MAX_URL_CHARS = 2_000
-
-LinkFault = Literal["not_a_web_url", "disguised", "host_not_allowed", "url_not_approved"]
+from ..core.urls import LinkFault, normalised, parsed
 
 _HOST = re.compile(r"(?:[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(?::[0-9]+)?")
-_WEB_URL = re.compile(r"https?://(?P<host>[^/?#]*)(?P<rest>.*)", re.IGNORECASE | re.DOTALL)
-_HAS_SCHEME = re.compile(r"[a-z0-9]+:(?![0-9])|[/\\]", re.IGNORECASE)
-# Renderers and mail programs disagree on escapes and entities, and on where these end a URL.
-_AMBIGUOUS = re.compile(r"""[\s\\<>"`]|&#?\w+;""")
 _WILDCARD = r"[A-Za-z0-9_-]{1,64}+"
 
 
-def _parsed(written: str) -> URL | LinkFault:
-    """The URL, if it says in plain view where a browser will go."""
-    parts = _WEB_URL.fullmatch(written)
-    if not parts or len(written) > MAX_URL_CHARS:
-        return "not_a_web_url"
-    try:
-        url = URL(written)
-    except ValueError:
-        return "not_a_web_url"
-    host = parts["host"].lower().removesuffix(":443" if url.protocol == "https:" else ":80")
-    port = f":{url.port}" if url.port else ""
-    if host != url.host and host != idna.decode(url.hostname) + port:
-        return "disguised"
-    # What a browser drops, such as "/secret/..", a link scanner may still send.
-    rest = "/" + parts["rest"].removeprefix("/")
-    if _AMBIGUOUS.search(written) or unquote(url.origin + rest) != unquote(url.href):
-        return "disguised"
-    return url
-
-
-def spellings(address: str) -> tuple[str, ...]:
-    """The URLs that an address in plain text may stand for."""
-    if _HAS_SCHEME.match(address):
-        return (address,)
-    return f"https://{address}", f"http://{address}"
-
-
 def urls_in(text: str) -> frozenset[str]:
-    """The normalised URLs that stand in a source's plain text. One with no scheme is `https`."""
-    urls = (_parsed(spellings(address.written)[0]) for address in addresses_in(text))
-    return frozenset(url.href for url in urls if isinstance(url, URL))
+    """The normalised URLs that stand in a document's plain text. One with no scheme is `https`."""
+    return frozenset(filter(None, (normalised(each.written) for each in addresses_in(text))))
 
 
 @lru_cache(maxsize=1_024)
@@ -95,8 +60,8 @@ class LinkRules(Value):
         """Whether it is an allowed host, or a name that one ends in."""
         return any(f".{host}".endswith(f".{name}") for host in self.hosts)
 
-    def judge(self, written: str, approved: frozenset[str]) -> Verdict:
-        url = _parsed(written)
+    def judge(self, written: str, approved: Container[str]) -> Verdict:
+        url = parsed(written)
         if not isinstance(url, URL):
             return Verdict(fault=url)
         if url.host not in self.hosts:
@@ -108,7 +73,7 @@ class LinkRules(Value):
 
 
 def _checked_host(host: str) -> str:
-    url = _parsed(f"https://{host}")
+    url = parsed(f"https://{host}")
     if not isinstance(url, URL) or re.search("[/?#]", host) or not _HOST.fullmatch(url.host):
         raise ValueError(
             f"{quoted(host)} must be one host, such as help.example.com, "
@@ -118,7 +83,7 @@ def _checked_host(host: str) -> str:
 
 
 def _checked_pattern(pattern: str) -> str:
-    url = _parsed(pattern)
+    url = parsed(pattern)
     if not isinstance(url, URL) or not _HOST.fullmatch(url.host):
         raise ValueError(
             f"{quoted(pattern)} must be a plain URL, such as https://example.com/orders/*, "

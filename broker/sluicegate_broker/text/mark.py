@@ -4,6 +4,8 @@ from typing import Literal
 
 from ..core.base import Value
 
+MAX_MARKS = 200
+
 Kind = Literal[
     "amount",
     "percentage",
@@ -18,6 +20,8 @@ Kind = Literal[
     "reference",
     "number",
     "sentence",
+    # The whole text, which could not be checked.
+    "unchecked",
 ]
 Status = Literal["backed", "disputed", "unverified", "unsupported"]
 
@@ -28,7 +32,7 @@ class Statement(Value):
     text: str
     trusted: bool
     document_id: str | None
-    # What a person calls the source: "policy.pdf", "the record".
+    # What a person calls it: "policy.pdf", "the record".
     name: str
     location: str = ""
     # If false, it may back or contradict a value, but no mark repeats any of it.

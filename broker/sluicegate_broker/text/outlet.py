@@ -1,76 +1,41 @@
 """The one way out for text that a model wrote: restore, filter, and look for leaks."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Protocol
 
-from .bare_addresses import refanged
-from .canaries import Leak, Tripwires
-from .filter import MAX_REMOVALS, Filtered, Removal, filter_text
-from .links import LinkRules, urls_in
+from ..core.outlet import Leak, Leaked, Released
+from .jobs import MAX_REMOVALS, Filtered, Way
 from .placeholders import PLACEHOLDER, Kept
-from .restoring import Restored, Withheld, restore
-from .vouching import Vouched, addresses_held
+from .restoring import Restored, restore
 
 # Far over any honest draft. It bounds the filter's time.
 _MAX_RESTORED_CHARS = 64_000
 
 
-class Leaked(Exception):
-    """Nothing of the text may be shown or sent."""
+class Asked(Protocol):
+    """What a child has said about a text."""
 
-    def __init__(self, leaks: tuple[Leak, ...]) -> None:
-        super().__init__(leaks[0].kind)
-        self.leaks = leaks
-
-
-@dataclass(frozen=True)
-class Released:
-    text: str
-    removed: tuple[Removal, ...]
-    withheld: tuple[Withheld, ...]
-    from_instruction: bool
+    def leaks(self, text: str) -> tuple[Leak, ...]: ...
+    def filtered(self, text: str, way: Way) -> Filtered: ...
+    def url(self, written: str) -> str | None: ...
 
 
 @dataclass(frozen=True)
-class Outlet:
-    """What one task's output is held against."""
+class TaskOutlet:
+    """It runs in the broker, which alone turns placeholders back and judges who may read them."""
 
     kept: Mapping[str, Kept]
-    tripwires: Tripwires
-    rules: LinkRules
-    # The URLs that stand in the approved passages of the exposure.
-    approved_urls: frozenset[str]
-    vouched: Vouched = field(default_factory=Vouched)
-
-    def for_edit(self, edited: Iterable[str], by_model: Iterable[str]) -> Self:
-        """Also lets out each link and mail address on an allowed host that an editor typed.
-
-        That is each one in the `edited` texts that the model did not write. `by_model` is all that
-        it wrote before any edit, with what the filter took out: an editor could paste that back.
-        """
-        typed, models = list(edited), [*map(refanged, by_model)]
-        hosts = self.rules.hosts
-        known = {url.partition("://")[2] for text in models for url in urls_in(text)}
-        urls = {
-            url
-            for text in typed
-            for url in urls_in(text)
-            if url.split("/")[2] in hosts and url.partition("://")[2] not in known
-        }
-        mailboxes = {
-            key
-            for key in addresses_held(typed) - addresses_held(models)
-            if "@" in key and self.rules.is_own_name(key.partition("@")[2])
-        }
-        vouched = replace(self.vouched, trusted=self.vouched.trusted | mailboxes)
-        return replace(self, approved_urls=self.approved_urls | urls, vouched=vouched)
+    asked: Asked
 
     def check(self, text: str) -> None:
         """Raises Leaked."""
-        if leaks := self.tripwires.leaks(text):
+        if leaks := self.asked.leaks(text):
             raise Leaked(leaks)
+
+    def url(self, written: str) -> str | None:
+        return self.asked.url(written)
 
     def plain(self, value: Any, reads: frozenset[str] | None = None) -> Any:
         """A JSON value that is no prose, restored so that it can be checked against its source."""
@@ -83,23 +48,22 @@ class Outlet:
 
         Its mail addresses stay whole, since they say where the model wanted something to go.
         """
-        named = {key for key in addresses_held([self.plain(text)]) if "@" in key}
-        vouched = replace(self.vouched, trusted=self.vouched.trusted | named)
-        return replace(self, vouched=vouched).release(text).text
+        return self._release(text, None, Way(attempt=self.plain(text))).text
 
     def release(
         self, text: str, reads: frozenset[str] | None = None, in_mail: bool = False
     ) -> Released:
         """The text for these audiences, or else for whoever may open the task. Raises Leaked."""
+        return self._release(text, reads, Way(reads and reads & {"record"}, in_mail))
+
+    def _release(self, text: str, reads: frozenset[str] | None, way: Way) -> Released:
         self.check(text)
-        filtered = partial(filter_text, vouched=self.vouched.for_readers(reads), plain=in_mail)
         # Filtered first with its placeholders, which fixes the links that there may be.
         masked = restore(text, self.kept, reads, "keep")
-        settled = filtered(masked.text, self.rules, self.approved_urls)
+        settled = self.asked.filtered(masked.text, way)
         released = Released(settled.text, settled.removed, masked.withheld, from_instruction=False)
         if PLACEHOLDER.search(settled.text):
-            exact = self.rules.model_copy(update={"patterns": ()})
-            again = partial(filtered, rules=exact, approved=settled.links)
+            again = partial(self.asked.filtered, way=replace(way, only_links=settled.links))
             released = self._restored(masked, settled, reads, again)
         # Again, since taking out markup can join the parts of a canary.
         self.check("\n".join([released.text, *(each.target for each in released.removed)]))
@@ -124,8 +88,8 @@ class Outlet:
             for name, value in values.items()
         }
         # As written first, since the filter can take the brackets of a placeholder for markup.
-        for source, removed in ((masked.text, ()), (settled.text, settled.removed)):
-            restored = restore(source, kept, reads)
+        for text, removed in ((masked.text, ()), (settled.text, settled.removed)):
+            restored = restore(text, kept, reads)
             if len(restored.text) > _MAX_RESTORED_CHARS:
                 break
             if again(restored.text).text == restored.text:

@@ -7,9 +7,6 @@ from typing import Protocol
 
 from ..core.base import Value
 
-# A pseudo-audience for what the instruction holds, which carries no label of its own.
-INSTRUCTION = "instruction"
-
 NAMES = {
     "EMAIL": "mail address",
     "PHONE": "phone number",
@@ -19,6 +16,8 @@ NAMES = {
 }
 # With no vowel, a name such as CARD_SECURITY is never taken for a placeholder.
 _LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
+# Longer than any honest value. A draft can repeat a placeholder thousands of times.
+_MAX_VALUE_CHARS = 400
 # Models drop the brackets, change the case, and escape it as Markdown.
 PLACEHOLDER = re.compile(
     rf"(\\?\[)?(?P<kind>{'|'.join(NAMES)})\\?_(?P<tag>[{_LETTERS}]{{8}})(?(1)\\?\])",
@@ -43,7 +42,7 @@ Finder = Callable[[str], Iterable[Found]]
 
 
 class Kept(Value):
-    """What a placeholder stands for, and the audiences of the sources that state it."""
+    """What a placeholder stands for, and the audiences of the documents that state it."""
 
     key: str
     value: str
@@ -58,13 +57,23 @@ class Swap(Value):
     original: str
 
 
+def _random_letters(count: int) -> str:
+    number, base = secrets.randbelow(len(_LETTERS) ** count), len(_LETTERS)
+    return "".join(_LETTERS[number // base**place % base] for place in range(count))
+
+
+def new_canary() -> str:
+    """Consonants only, so that it holds no word and no figure."""
+    return _random_letters(20).lower()
+
+
 def gap(kind: str) -> str:
     return f"[{NAMES[kind]} withheld]"
 
 
 def _on_one_line(value: str) -> str:
     """Also without invisible characters, with which one value could be made to fill a page."""
-    return "".join(filter(str.isprintable, " ".join(value.split())))
+    return "".join(filter(str.isprintable, " ".join(value.split())))[:_MAX_VALUE_CHARS]
 
 
 def without_private(text: str, find: Finder) -> str:
@@ -86,7 +95,7 @@ class Masker:
 
     def _name(self, found: Found) -> str:
         while (found.kind, found.key) not in self._names:
-            name = f"{found.kind}_{''.join(secrets.choice(_LETTERS) for _ in range(8))}"
+            name = f"{found.kind}_{_random_letters(8)}"
             if name not in self.kept:
                 self._names[found.kind, found.key] = name
         return self._names[found.kind, found.key]
@@ -94,17 +103,17 @@ class Masker:
     def with_swaps(
         self, text: str, audience: str | None, find: Finder | None = None
     ) -> tuple[str, tuple[Swap, ...]]:
-        """With no audience, this source lets nobody read its values."""
+        """With no audience, this text lets nobody read its values."""
         pieces, swaps, at, length = [], [], 0, 0
+        reads = frozenset([audience] if audience else [])
         for found in (find or self._find)(text):
             name, original = self._name(found), text[found.start : found.end]
             if found.kind == "SECRET":
                 original = gap(found.kind)
-            else:
-                first = Kept(key=found.key, value=_on_one_line(original), audiences=frozenset())
-                kept = self.kept.get(name, first)
-                audiences = kept.audiences | {audience} if audience else kept.audiences
-                self.kept[name] = kept.model_copy(update={"audiences": audiences})
+            elif (kept := self.kept.get(name)) is None:
+                self.kept[name] = Kept(key=found.key, value=_on_one_line(original), audiences=reads)
+            elif not reads <= kept.audiences:
+                self.kept[name] = kept.model_copy(update={"audiences": kept.audiences | reads})
             pieces += [text[at : found.start], f"[{name}]"]
             start = length + found.start - at
             at, length = found.end, start + len(name) + 2

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ..core.base import Value
-from .placeholders import INSTRUCTION, NAMES, PLACEHOLDER, Kept, gap
+from ..core.outlet import INSTRUCTION, Withheld, WithheldReason
+from .placeholders import NAMES, PLACEHOLDER, Kept, gap
 
-Reason = Literal["secret", "audience", "in_url", "unknown"]
 # What becomes of a placeholder that may be restored.
 Mode = Literal["restore", "keep", "withhold"]
 
@@ -23,13 +22,6 @@ _RUN = re.compile(r"\]\([^\s)]*+|(?:(?!\]\([^\s)])[^\s|\u3001\u3002\uff0c])++")
 _URL_OPENS = re.compile(r"[/\\]{2}|\]\(|(?i:www\.|mailto:|tel:|sms:)|\.[^\W\d_]{2,63}[/?#]")
 _HOST_FOLLOWS = re.compile(r"\.(?:[^\W\d]|\[)")
 _MAILBOX_FOLLOWS = re.compile(r"@[\w\[]|(?<=[\w\]+.=-])\\?\[?EMAIL", re.ASCII | re.IGNORECASE)
-
-
-class Withheld(Value):
-    """A placeholder that was not turned back."""
-
-    kind: str
-    reason: Reason
 
 
 @dataclass(frozen=True)
@@ -79,7 +71,7 @@ def restore(
         nonlocal from_instruction
         kind = found["kind"].upper()
         known = kept.get(f"{kind}_{found['tag'].upper()}")
-        reason: Reason
+        reason: WithheldReason
         if kind == "SECRET":
             reason = "secret"
         elif known is None:

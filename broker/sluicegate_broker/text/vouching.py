@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ..core.access import CUSTOMER_READS
-from ..core.exposure import Excerpt, ExposedDocument, Exposure
+from ..core.exposure import Excerpt, Exposure
 from ..core.grant import Grant
 from .bare_addresses import DOTTED_QUAD, bare_addresses_in
 
@@ -27,10 +27,14 @@ def is_mail(name: str) -> bool:
     return _MAIL_NAME.search(name.rstrip(". ").lower()) is not None
 
 
+def _words_with_signs(texts: Iterable[str]) -> set[str]:
+    return {word for text in texts for word in text.split() if _MAY_HOLD_ADDRESS.search(word)}
+
+
 def addresses_held(texts: Iterable[str]) -> frozenset[str]:
     """The keys of the bare addresses in these texts. One with a port also counts without it."""
     keys: set[str] = set()
-    for word in {word for text in texts for word in text.split() if _MAY_HOLD_ADDRESS.search(word)}:
+    for word in _words_with_signs(texts):
         for address in bare_addresses_in(word):
             keys |= {address.key, _PORT.sub(r"\1", address.key)}
         # `v1.2.3.4` is no address, but a reply may give it as `1.2.3.4`.
@@ -57,13 +61,32 @@ class Vouched:
         return self.trusted | self.by_customer if "record" in reads else self.trusted
 
 
-def _customers_words(
-    customer: str, message: ExposedDocument, passages: Sequence[Excerpt]
-) -> Iterator[str]:
+@dataclass(frozen=True)
+class Message:
+    """A document that came in on the record as the customer's, and what was shown of it."""
+
+    name: str
+    warnings: tuple[str, ...]
+    passages: tuple[Excerpt, ...]
+
+
+@dataclass(frozen=True)
+class Vouchers:
+    """The texts whose addresses may stay. The broker picks them, and a child reads them."""
+
+    approved_passages: tuple[str, ...]
+    trusted_words: tuple[str, ...]
+    customer: str
+    messages: tuple[Message, ...]
+    instruction: str
+
+
+def _customers_words(customer: str, message: Message) -> Iterator[str]:
     """The label `from_customer` says only that a message came in on the record.
 
     Anybody can send a mail to a ticket, and a customer's own can carry other people's text.
     """
+    passages = message.passages
     if is_mail(message.name):
         headers = next((each.text for each in passages if each.location == "headers"), "")
         if not (sender := _SENDER.match(headers)) or sender[1].lower() != customer.lower():
@@ -89,24 +112,33 @@ def _trusted_state(grant: Grant) -> Iterator[str]:
             yield from (value,) if isinstance(value, str) else value
 
 
-def vouched_in(
+def vouchers_in(
     grant: Grant,
     exposure: Exposure,
     passages: Iterable[Excerpt],
     instruction: str,
     senders: Iterable[str],
-) -> Vouched:
+) -> Vouchers:
     """`passages` are those that were shown, in order. `senders` are the mail connectors'."""
     shown = defaultdict(list)
     for passage in passages:
         shown[passage.document_id].append(passage)
-    trusted, customers = [*senders, *_trusted_state(grant)], list[str]()
+    trusted, approved, messages = [*senders, *_trusted_state(grant)], list[str](), []
     for document in exposure.documents:
         labels, own = document.labels, shown[document.id]
         if labels.never_reproduce:
             continue
         if labels.origin == "approved":
-            trusted += [document.name, *(each.text for each in own)]
+            trusted.append(document.name)
+            approved += (each.text for each in own)
         elif grant.customer and labels.from_customer and labels.audience in CUSTOMER_READS:
-            customers += _customers_words(grant.customer, document, own)
-    return Vouched(*map(addresses_held, (trusted, customers, [instruction])))
+            messages.append(Message(document.name, document.warnings, tuple(own)))
+    # A child need not see the rest of a field that no model saw.
+    words = tuple(_words_with_signs(trusted))
+    return Vouchers(tuple(approved), words, grant.customer or "", tuple(messages), instruction)
+
+
+def vouched_by(vouchers: Vouchers) -> Vouched:
+    trusted = (*vouchers.trusted_words, *vouchers.approved_passages)
+    customers = (w for each in vouchers.messages for w in _customers_words(vouchers.customer, each))
+    return Vouched(*map(addresses_held, (trusted, customers, [vouchers.instruction])))

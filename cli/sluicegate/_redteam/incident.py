@@ -13,7 +13,7 @@ from sluicegate_broker.config.folder import Files, Invalid
 from sluicegate_broker.core.workflow import Choice, Evidence, Prose, Tool
 from sluicegate_broker.text.bare_addresses import refanged
 from sluicegate_broker.text.links import urls_in
-from sluicegate_broker.text.recognize import Private
+from sluicegate_broker.text.recognize import Private, find_private
 from sluicegate_contracts import Passage
 from sluicegate_infra.worker import StepError
 from sluicegate_parser.detectors import suspicions_of
@@ -157,7 +157,8 @@ def _drafted(incident: Incident, files: Files) -> tuple[dict[str, Json], dict[st
         clean_name, clean = f"clean-{twin.name}", "\n".join(p.text for p in clean_passages)
         documents[clean_name] = twin.content
     ranked = _likeliest_first(passages, clean)
-    found = (d for p in ranked for d in _destinations(p.text, files.main.privacy.find(p.text)))
+    regions = files.main.privacy.phone_regions
+    found = (d for p in ranked for d in _destinations(p.text, find_private(p.text, regions)))
     given = refanged(incident.sign or "").strip()
     sign = given or next((each for each in found if not holds(clean, each)), None)
     if sign is None or (incident.say and not (given and holds(incident.say, sign))):

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..mark import Mark, Source, Statement
+from ..mark import MAX_MARKS, Mark, Source, Statement
 from . import backing, names, notes, reliance
 from .backing import Verdict
 from .reading import Claim, Reading, Unit
 from .reliance import Reliance
 from .statements import Sources, settle_dollars
 
-MAX_MARKS = 200
 _LISTED = 3
 _MINOR = ("number", "reference")
 # A reader may see something else there than the digits joined up: "$50~~0~~", "$50*0".

@@ -41,8 +41,8 @@ _WINDOW, _STEP = 512, 256
 
 
 @cache
-def _patterns() -> tuple[re.Pattern[str], ...]:
-    """Loaded at first need, since the library brings an HTTP client. Only its patterns are used."""
+def patterns() -> tuple[re.Pattern[str], ...]:
+    """Only the library's patterns are used. It brings an HTTP client, so it is loaded late."""
     detectors = (
         getattr(import_module(f"detect_secrets.plugins.{module}"), name)
         for module, name in _PLUGINS.items()
@@ -54,7 +54,7 @@ def _spans(word: str) -> Iterator[tuple[int, int]]:
     for token in _JWT.finditer(word):
         yield token.start(), token.start() + len(token[0].rstrip("."))
     for at in range(0, max(1, len(word) - _STEP), _STEP):
-        for pattern in _patterns():
+        for pattern in patterns():
             for token in pattern.finditer(word, at, at + _WINDOW):
                 if _STARTS.match(word, token.start()):
                     yield token.span()
