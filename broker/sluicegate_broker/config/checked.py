@@ -92,8 +92,8 @@ class Config:
 
     def tool(self, account: str, workflow: str, name: str) -> Tool | None:
         """As now configured, which may differ from what a grant has frozen."""
-        workflow = self.workflows.get(workflow)
-        return workflow.tools.get(name) if workflow and serves(workflow.accounts, account) else None
+        found = self.workflows.get(workflow)
+        return found.tools.get(name) if found and serves(found.accounts, account) else None
 
     def revision(self, account: str, spec: Tool | None) -> str | None:
         """Identifies a tool with its connector as now configured. None if the account lacks it."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sluicegate_infra.settings import SetupError
 
-from ..connectors import Sinks
+from ..connectors import Connector, Sinks
 from ..core.policy import Policy
 from ..core.workflow import HISTORY_KEYS, Workflow
 from .checked import Config
@@ -135,7 +135,7 @@ class Files:
 def load(folder: Path, sinks: Sinks | None = None) -> Config:
     """Read and check the whole configuration, or raise a SetupError with file, line and key."""
     files = Files(folder)
-    main, connectors, notices = files.main, {}, {}
+    main, connectors, notices = files.main, dict[str, Connector](), {}
     for name, spec in main.connectors.items():
         with files.main_file.at("connectors", name):
             connectors[name] = spec.connector(folder, sinks)

@@ -48,9 +48,9 @@ class _WithSecret(Value):
     def _secret(self, folder: Path, *, ascii_only: bool) -> Secret:
         """Raises ValueError unless it can be read now."""
         key = "secret_env" if self.secret_env else "secret_file"
-        source = self.secret_env or folder / (self.secret_file or "")
+        place = self.secret_env or folder / (self.secret_file or "")
         # Encoded for basic authentication, a character takes up to six of a header's 16,384.
-        secret = Secret(key, source, ascii_only, 8_192 if ascii_only else 2_048)
+        secret = Secret(key, place, ascii_only, 8_192 if ascii_only else 2_048)
         secret.read()
         return secret
 

@@ -73,9 +73,9 @@ class SmtpSpec(ConnectorSpec):
                 raise ValueError("`host` is not set")
             return MailConnector(self, sinks.mail)
         password = None
-        if where := self.password_env or (self.password_file and folder / self.password_file):
+        if place := self.password_env or (self.password_file and folder / self.password_file):
             key = "password_env" if self.password_env else "password_file"
-            password = Secret(key, where, max_chars=4_096)
+            password = Secret(key, place, max_chars=4_096)
             password.read()
         try:
             server = SmtpServer(

@@ -30,16 +30,16 @@ MinorUnits = Annotated[
 ]
 
 
-def _disputed_in(source: str, kind: RecordKind | None) -> frozenset[str]:
-    field = kind.fields.get(source.removeprefix("record.")) if kind else None
+def _disputed_in(reference: str, kind: RecordKind | None) -> frozenset[str]:
+    field = kind.fields.get(reference.removeprefix("record.")) if kind else None
     return DISPUTED.intersection(field.one_of) if field and field.one_of else DISPUTED
 
 
 def _could_send(tool: Tool, kind: RecordKind | None) -> frozenset[str]:
     """The disputed currencies that the tool's currency argument can be."""
     match tool.arguments[tool.currency or ""]:
-        case Bound(value=source) if source.startswith("record."):
-            return _disputed_in(source, kind)
+        case Bound(value=reference) if reference.startswith("record."):
+            return _disputed_in(reference, kind)
         case Choice(values=values, fields=fields) if values or fields:
             return DISPUTED.intersection(values).union(*(_disputed_in(f, kind) for f in fields))
     return DISPUTED

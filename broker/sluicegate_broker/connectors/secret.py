@@ -31,16 +31,16 @@ class Secret:
 
     # The TOML key that points to it, for errors.
     key: str
-    source: str | Path
+    place: str | Path
     ascii_only: bool = False
     max_chars: int = 8_192
 
     def read(self) -> str:
         """Raises a ValueError for the operator."""
-        if isinstance(self.source, Path):
-            text = self._from_file(self.source)
-        elif not (text := os.environ.get(self.source, "")):
-            raise ValueError(f"{self.key}: the variable {self.source} is not set")
+        if isinstance(self.place, Path):
+            text = self._from_file(self.place)
+        elif not (text := os.environ.get(self.place, "")):
+            raise ValueError(f"{self.key}: the variable {self.place} is not set")
         if not text.strip():
             raise ValueError(f"{self.key}: the secret is empty")
         if len(text) > self.max_chars:

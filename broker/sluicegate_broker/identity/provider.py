@@ -1,6 +1,7 @@
 """Makes the production broker's authenticator, which trusts the company's OIDC provider."""
 
 import ssl
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from .code_flow import CodeFlow
 
 
+# Frozen, so that settings which cannot be changed fit it.
+@dataclass(frozen=True)
 class ProviderSettings(Protocol):
     """The part of `config.production.ProductionSettings` that is about signing in."""
 

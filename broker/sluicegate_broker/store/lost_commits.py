@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import asyncpg
 import sqlalchemy as sa
@@ -10,7 +11,7 @@ from . import controls, restore_notes
 from .tables import deployment, ledger
 from .unit import Unit
 
-NewConnection = asyncpg.Connection
+NewConnection: TypeAlias = asyncpg.Connection
 # A ledger row's subject and time. Its id would not do: a restored database gives that out again.
 Mark = tuple[str, float]
 

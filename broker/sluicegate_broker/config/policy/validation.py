@@ -71,7 +71,7 @@ def _typos(rule: Rule, files: Files, tests: dict[Question, Node]) -> Iterator[Fi
     names: dict[str, Collection[str]] = {
         "action": ACTIONS,
         "context.workflow": files.workflows,
-        "context.tool": {name for flow in files.workflows.values() for name in flow.tools},
+        "context.tool": {name for workflow in files.workflows.values() for name in workflow.tools},
     }
     for path, value in _comparisons(rule.test):
         if path in names and value not in names[path]:
