@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from sluicegate._commands.operations import run_service
 from sluicegate._inputs.files import SAMPLES
 from sluicegate_contracts._topics import WORKERS
 from sluicegate_infra.settings import keys_variable
@@ -50,6 +51,11 @@ def imported(importtime_log):
 
 def test_version(cli):
     assert cli("--version") == (0, f"sluicegate {version('sluicegate')}\n", "")
+
+
+def test_a_production_executor_waits_for_its_leases_when_it_is_stopped(monkeypatch):
+    monkeypatch.setattr("sluicegate_executor.service.serve", lambda _, **options: options)
+    assert run_service._entry_point("executor")(None) == {"patient": True}
 
 
 def test_the_broker_refuses_workers_that_share_a_key(cli, monkeypatch):

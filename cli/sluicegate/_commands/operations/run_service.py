@@ -16,6 +16,8 @@ from sluicegate_infra.settings import SetupError, from_environment, key_ring, ke
 
 from ..._process import serve_until_stopped
 
+Serve = Callable[[Bus], AbstractAsyncContextManager[object]]
+
 
 def _keys(service: Service, settings: KafkaSettings) -> dict[str, KeyRing]:
     if service != "broker":
@@ -33,16 +35,19 @@ def _keys(service: Service, settings: KafkaSettings) -> dict[str, KeyRing]:
     return {member(*each): ring for each, ring in rings.items()}
 
 
+def _entry_point(service: Service) -> Serve:
+    """By name, so that a process loads the code of its own service and of no other."""
+    module = "wiring" if service == "broker" else "service"
+    name = "serve_production" if service in ("broker", "executor") else "serve"
+    serve: Serve = getattr(import_module(f"sluicegate_{service}.{module}"), name)
+    return serve
+
+
 @asynccontextmanager
 async def _serving(service: Service) -> AsyncIterator[None]:
     settings = from_environment(KafkaSettings)
     keys = _keys(service, settings)
-    # By name, so that a process loads the code of its own service and of no other.
-    serve: Callable[[Bus], AbstractAsyncContextManager[object]] = (
-        import_module("sluicegate_broker.wiring").serve_production
-        if service == "broker"
-        else import_module(f"sluicegate_{service}.service").serve
-    )
+    serve = _entry_point(service)
     async with (
         serve_health(from_environment(HealthSettings)) as health,
         KafkaTransport(settings, service) as transport,
