@@ -4,16 +4,23 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 _log = logging.getLogger("sluicegate.tasks")
+_SHORT = 2_048
 
 
 def back_off(failures: int, first: float, most: float) -> float:
     """Seconds to wait after the n-th failure in a row, counted from 1."""
     return min(most, first * 2.0 ** min(failures - 1, 30))
+
+
+async def in_thread_if_long(length: int, work: Callable[..., T], *arguments: object) -> T:
+    """For work that grows with a text's length. On a short one, the trip would cost more."""
+    return work(*arguments) if length <= _SHORT else await asyncio.to_thread(work, *arguments)
 
 
 def _exit_if_crashed(task: asyncio.Task[None]) -> None:

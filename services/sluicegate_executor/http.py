@@ -14,6 +14,7 @@ from yarl import URL
 
 from sluicegate_contracts import Header, HttpRequest, LeasedAction, Outcome
 from sluicegate_infra.settings import is_loopback
+from sluicegate_infra.tasks import in_thread_if_long
 from sluicegate_infra.worker import seconds_until
 
 from .connections import discard_on_close, lasting_tls_fault, tls_context
@@ -154,7 +155,7 @@ async def _exchange(
     if response is None:
         receipt = "The server gave no answer that could be read. The request may have taken effect."
         return outcome(leased, "unknown", "no_answer", receipt, retryable=True)
-    return await asyncio.to_thread(judge, leased, request, response)
+    return await in_thread_if_long(len(response.body), judge, leased, request, response)
 
 
 async def send(leased: LeasedAction, request: HttpRequest) -> Outcome:

@@ -11,7 +11,7 @@ from typing import TypeVar
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from sluicegate_contracts import ModelInfo
-from sluicegate_infra.tasks import back_off
+from sluicegate_infra.tasks import back_off, in_thread_if_long
 from sluicegate_infra.worker import one_line, seconds_until
 
 from .. import spans
@@ -78,7 +78,7 @@ class ChatClient:
             if not completion.text:
                 raise failures.invalid_answer(endpoint, "is empty")
             try:
-                answer = await asyncio.to_thread(read, completion.text)
+                answer = await in_thread_if_long(len(completion.text), read, completion.text)
             except InvalidAnswer as fault:
                 raise failures.invalid_answer(endpoint, str(fault)) from None
             if budget.was_cut(channels, completion.taken):

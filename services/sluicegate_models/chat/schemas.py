@@ -46,14 +46,14 @@ def of_draft(tools: Sequence[OfferedTool], most: int) -> Shape:
     return Shape("draft", _object({"text": _TEXT, "proposals": proposals}), strict)
 
 
-def descriptions(schema: object) -> list[str]:
+def descriptions(schema: Json | list[Any]) -> list[str]:
     """The prose in a schema, which some servers put into the prompt."""
-    if isinstance(schema, list):
-        return [found for each in schema for found in descriptions(each)]
-    if not isinstance(schema, dict):
-        return []
-    own = [schema["description"]] if isinstance(schema.get("description"), str) else []
-    return own + descriptions(list(schema.values()))
+    own = schema.get("description") if isinstance(schema, dict) else None
+    found = [own] if isinstance(own, str) else []
+    for each in schema.values() if isinstance(schema, dict) else schema:
+        if isinstance(each, (dict, list)):
+            found += descriptions(each)
+    return found
 
 
 def _object(properties: Json, required: list[str] | None = None) -> Json:
