@@ -60,6 +60,10 @@ def paused(account: sa.ColumnElement[str], tool: sa.ColumnElement[str]) -> sa.Ex
     return sa.exists().where(pauses.c.account.in_((account, ALL)), pauses.c.tool.in_((tool, ALL)))
 
 
+async def all_pauses(unit: Unit) -> Sequence[Row]:
+    return await unit.rows(sa.select(pauses))
+
+
 async def pauses_of(unit: Unit, accounts: Collection[str]) -> Pauses:
     return Pauses(await unit.rows(_PAUSES, {"accounts": [ALL, *accounts]}))
 

@@ -40,7 +40,7 @@ _POSTGRESQL = (
     "ALTER TABLE passage_vectors ENABLE ROW LEVEL SECURITY",
 )
 _SQLITE = (f"CREATE TABLE passage_vectors ({_COLUMNS}, embedding BLOB NOT NULL)", _BY_DOCUMENT)
-_PGVECTOR = sa.text(
+PGVECTOR = sa.text(
     "SELECT 1 FROM pg_extension WHERE extname = 'vector'"
     " AND string_to_array(extversion, '.')::int[] >= '{0,8}'"
 )
@@ -81,7 +81,7 @@ def prepare(connection: sa.Connection) -> bool:
         # Unless an administrator has done this already, it takes a privileged user.
         with suppress(sa.exc.DBAPIError), connection.begin_nested():
             connection.exec_driver_sql("CREATE EXTENSION IF NOT EXISTS vector")
-    if not (connection.execute(_PGVECTOR).all() if postgres else sqlite_vec_by()):
+    if not (connection.execute(PGVECTOR).all() if postgres else sqlite_vec_by()):
         return False
     if not sa.inspect(connection).has_table(table.name):
         for statement in _POSTGRESQL if postgres else _SQLITE:

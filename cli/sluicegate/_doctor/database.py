@@ -4,19 +4,11 @@ import time
 from functools import partial
 
 import asyncpg
-import sqlalchemy as sa
 
 from sluicegate_broker.config.production import ProductionSettings
 from sluicegate_broker.restore.reconciling import signed_with_another_key
-from sluicegate_broker.store import (
-    controls,
-    damage,
-    offline,
-    restore_notes,
-    schema,
-    tables,
-    vectors,
-)
+from sluicegate_broker.store import backlog, controls, damage, offline, restore_notes, schema
+from sluicegate_broker.store.inspection import Answer, Inspection
 from sluicegate_broker.store.unit import Unit
 from sluicegate_infra.settings import from_environment
 
@@ -39,30 +31,15 @@ _REFUSALS: dict[type[Exception], tuple[str, str]] = {
         "Raise max_connections. Each broker takes up to 32.",
     ),
 }
-_SERVER = """
-    SELECT extract(epoch FROM clock_timestamp())::float8 AS now, pg_is_in_recovery() AS standby,
-        current_setting('fsync') = 'off' OR current_setting('synchronous_commit') = 'off' AS lossy,
-        to_regclass('alembic_version') IS NOT NULL AS migrated,
-        has_schema_privilege(current_schema(), 'CREATE') AS may_create,
-        quote_ident(current_database() || '_api') AS role,
-        (SELECT rolcreaterole OR rolsuper FROM pg_roles WHERE rolname = current_user) AS creator,
-        (SELECT pg_has_role(oid, 'MEMBER') FROM pg_roles
-            WHERE rolname = current_database() || '_api') AS joined
-"""
-_TABLES = """
-    SELECT name, relrowsecurity AS secured, pg_has_role(relowner, 'USAGE') AS owned
-    FROM unnest($1::text[]) AS name LEFT JOIN pg_class ON pg_class.oid = to_regclass(name)
-"""
-_ACCOUNTS_TABLES = ("records", "documents", "tasks", "actions", "ledger")
 
 
-def _grant_role(server: asyncpg.Record) -> str:
+def _grant_role(server: Answer) -> str:
     create = f"CREATE ROLE {server['role']}; " if server["joined"] is None else ""
     return f"Have an administrator run: {create}GRANT {server['role']} TO <the broker's user>;"
 
 
-def _check_server(report: Report, version: int, server: asyncpg.Record) -> None:
-    if version < _OLDEST:
+def _check_server(report: Report, server: Answer) -> None:
+    if (version := server["version"]) < _OLDEST:
         report.fault(f"It is PostgreSQL {version}.", f"Upgrade it to {_OLDEST} or newer.")
     else:
         report.ok(f"PostgreSQL {version} accepts the broker's user.")
@@ -73,7 +50,7 @@ def _check_server(report: Report, version: int, server: asyncpg.Record) -> None:
         report.warning(detail, "Turn fsync and synchronous_commit on.")
 
 
-def _check_empty(report: Report, server: asyncpg.Record) -> None:
+def _check_empty(report: Report, server: Answer) -> None:
     report.warning("It has no tables yet.", f"Start a broker, which makes them. Else check {_URL}.")
     if not server["may_create"]:
         report.fault("The user may not create tables.", "Make it the database's owner.")
@@ -81,15 +58,15 @@ def _check_empty(report: Report, server: asyncpg.Record) -> None:
         report.fault("The user cannot make the API's role.", _grant_role(server))
 
 
-async def _check_schema(report: Report, connection: asyncpg.Connection) -> bool:
-    found = {r["name"]: r for r in await connection.fetch(_TABLES, list(tables.metadata.tables))}
+async def _check_schema(report: Report, database: Inspection) -> bool:
+    found = await database.our_tables()
     if strange := [name for name, row in found.items() if row["owned"] is False]:
         report.fault(
             f"The broker's user does not own {len(strange)} table(s), such as {strange[0]}.",
             "Make it their owner. A dump must be loaded as that user, with --no-owner.",
         )
         return False
-    revision = await connection.fetchval("SELECT version_num FROM alembic_version")
+    revision = await database.revision()
     known = [script.revision for script in schema.scripts().walk_revisions()]
     if revision not in known:
         report.fault("Its schema is from a newer release.", "Upgrade this one.")
@@ -107,24 +84,15 @@ async def _check_schema(report: Report, connection: asyncpg.Connection) -> bool:
     return False
 
 
-async def _check_role(
-    report: Report, connection: asyncpg.Connection, server: asyncpg.Record
-) -> None:
+async def _check_role(report: Report, database: Inspection, server: Answer) -> None:
     role = server["role"]
     if not server["joined"]:
         fix = "Start a broker, which mends it." if server["creator"] else _grant_role(server)
         report.fault(f"The broker's user cannot take the role {role}.", fix)
         return
-    try:
-        async with connection.transaction():
-            await connection.execute(f"SET LOCAL ROLE {role}")
-            # No account is set, so no row should show.
-            test = "SELECT NOT row_security_active('{0}') OR EXISTS (SELECT FROM {0})"
-            open_ = [t for t in _ACCOUNTS_TABLES if await connection.fetchval(test.format(t))]
-    except asyncpg.InsufficientPrivilegeError:
+    if (open_ := await database.tables_open_to(role)) is None:
         report.fault(f"The role {role} lacks its rights.", "Start a broker, which grants them.")
-        return
-    if open_:
+    elif open_:
         report.fault(
             f"The role {role} sees every account's {', '.join(open_)}.",
             "It must own no table and not have BYPASSRLS, and they must have no added policy.",
@@ -134,7 +102,7 @@ async def _check_role(
 
 
 async def _check_state(report: Report, unit: Unit, ledger_key: bytes) -> None:
-    paused = await unit.rows(tables.pauses.select())
+    paused = await controls.all_pauses(unit)
     if controls.Pauses(paused).restored or await restore_notes.sign_of_restore(unit):
         detail = "It was restored, or may have been. Side effects wait until it is reconciled."
         report.fault(detail, "Run `sluicegate restore status`.")
@@ -158,31 +126,28 @@ async def _check_damage(report: Report, unit: Unit) -> None:
         report.fault(f"The account {alert.account!r} has a damaged row: {alert.detail}", _MEND)
     if len(found) > _MOST_NAMED:
         report.fault(f"{len(found) - _MOST_NAMED} more rows are damaged.", _MEND)
-    row = tables.ledger.c
-    overdue = sa.select(row.id).where(row.sequence.is_(None), row.at < unit.now - _SEALED_WITHIN)
-    if not found and await unit.rows(overdue.limit(1)):
+    _, oldest = await backlog.unsealed_rows(unit)
+    if not found and oldest is not None and oldest < unit.now - _SEALED_WITHIN:
         fix = "Start a broker. If one runs, read its log, and see whether the disk is full."
         report.fault("Ledger rows have waited over 5 minutes to be sealed.", fix)
     elif not found:
         report.ok("No broker has lately found a damaged row, and no ledger row is overdue.")
 
 
-async def _examine(
-    report: Report, connection: asyncpg.Connection, url: str, ledger_key: bytes
-) -> None:
+async def _examine(report: Report, database: Inspection, url: str, ledger_key: bytes) -> None:
     asked_at = time.time()
-    server = await connection.fetchrow(_SERVER)
+    server = await database.server()
     check_clock(report, "PostgreSQL", server["now"], asked_at)
-    _check_server(report, connection.get_server_version().major, server)
-    if await connection.fetchval(vectors._PGVECTOR.text):
+    _check_server(report, server)
+    if await database.has_pgvector():
         report.ok("It has pgvector.")
     else:
         fix = "Install pgvector 0.8 or newer, run CREATE EXTENSION vector, and restart a broker."
         report.warning("It lacks pgvector, so retrieval is by words only.", fix)
     if not server["migrated"]:
         _check_empty(report, server)
-    elif await _check_schema(report, connection):
-        await _check_role(report, connection, server)
+    elif await _check_schema(report, database):
+        await _check_role(report, database, server)
         async with offline.read_only(url, "") as unit:
             await _check_state(report, unit, ledger_key)
             await _check_damage(report, unit)
@@ -190,8 +155,7 @@ async def _examine(
 
 async def _probe(report: Report, url: str, ledger_key: bytes) -> None:
     try:
-        read_only = {"default_transaction_read_only": "on"}
-        connection = await asyncpg.connect(url, server_settings=read_only)
+        database = await Inspection.connect(url)
     except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
         unreached = (
             f"PostgreSQL cannot be reached ({type(error).__name__}).",
@@ -200,9 +164,9 @@ async def _probe(report: Report, url: str, ledger_key: bytes) -> None:
         report.fault(*next((v for k, v in _REFUSALS.items() if isinstance(error, k)), unreached))
         return
     try:
-        await _examine(report, connection, url, ledger_key)
+        await _examine(report, database, url, ledger_key)
     finally:
-        connection.terminate()
+        database.close()
 
 
 def check(report: Report) -> Probe:
