@@ -10,12 +10,14 @@ from sluicegate_infra.bus import Bus
 from sluicegate_infra.settings import SetupError, from_environment
 from sluicegate_infra.tasks import running
 
+from .app import sources
 from .broker import Broker
 from .config.checked import Config
 from .config.production import ProductionSettings, production_config
 from .connectors import keeping_credentials
-from .entry.kafka.running import run_sources_and_events
+from .entry.kafka.running import run_sources
 from .erasure.retention import keep_expiring
+from .events.publishing import keep_publishing
 from .gauges import keep_measuring
 from .identity import development
 from .identity.provider import authenticator_for
@@ -83,7 +85,8 @@ async def serve(
             keeping_credentials(config.connectors.values()),
             run_flow(broker, bus),
             run_upkeep(broker, bus),
-            run_sources_and_events(broker, bus),
+            running(keep_publishing(broker, bus)) if config.event_accounts else nullcontext(),
+            run_sources(sources.callers(broker), bus),
             serve_http(broker, authenticator, listener),
         ):
             yield broker

@@ -20,6 +20,7 @@ _NAMES = {
     "app.erasures.Item": "ErasureItem",
     "app.erasures.Preview": "ErasurePreview",
     "app.ledger.KeyView": "LedgerKey",
+    "app.views.CitableFact": "Source",
     "ledger.chain.Entry": "LedgerEntry",
     "text.mark.Source": "MarkSource",
 }

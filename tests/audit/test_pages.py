@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from sluicegate_broker.audit import search
 from sluicegate_broker.store import tables
+from sluicegate_broker.store.audit import searches
 from tests.api.shared_broker import reject
 from tests.audit import scenes
 from tests.audit.scenes import POISON, on_ticket, reply
@@ -73,7 +74,8 @@ async def test_each_kind_of_id_is_found_however_it_is_pasted(lone, ann, rita):
 @pytest.mark.parametrize("shared", ["sqlite"], indirect=True)
 async def test_each_search_uses_an_index_beyond_the_account(lone):
     texts = ("ref 1", "a" * 32, "a" * 64, f"<act_{'a' * 32}@x>", f"alrt_{'a' * 32}")
-    for by, _, query in (each for text in texts for each in search.queries("acme", text)):
+    readings = map(search.readings, texts)
+    for by, _, query in (each for one in readings for each in searches("acme", one, search.MOST)):
         sql = query.compile(compile_kwargs={"literal_binds": True})
         plan = (await lone.query(sa.text(f"EXPLAIN QUERY PLAN {sql}")))[0].detail
         assert "USING" in plan and not plan.endswith("(account=?)"), (by, plan)

@@ -40,7 +40,7 @@ async def held_payouts(lone, ann, *claims, **fields):
 
 
 async def test_the_queue_is_oldest_first_filtered_and_paged(lone, ann, monkeypatch):
-    monkeypatch.setattr("sluicegate_broker.entry.console.queue._PAGE", 2)
+    monkeypatch.setattr("sluicegate_broker.app.review_queue._PAGE", 2)
     one, two, late = await held_payouts(lone, ann, "1", "2", "3")
     reply = await lone.held_reply(lone.user("amy", "agent", "system"))
     await lone.query(tables.actions.update().filter_by(id=late["id"]).values(expires_at=1))

@@ -8,10 +8,11 @@ from importlib.resources import files
 import pytest
 
 from sluicegate_broker.app.caller import Caller
+from sluicegate_broker.app.messages import Unfit
 from sluicegate_broker.broker import Broker
 from sluicegate_broker.config.folder import load
 from sluicegate_broker.entry.kafka.mapping import wanted
-from sluicegate_broker.entry.kafka.reading import Place, Unfit, read
+from sluicegate_broker.entry.kafka.reading import Place, read
 from tests.sources.company import CLAIM, CLAIMS, example, frame, ticket
 from tests.support.lone_broker import _NO_SERVER
 

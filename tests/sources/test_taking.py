@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import pytest
 
+from sluicegate_broker.app import tasks
+from sluicegate_broker.app.caller import Caller
 from sluicegate_broker.entry.kafka import taking
 from sluicegate_broker.store import tables
 from sluicegate_contracts import (
@@ -45,7 +47,7 @@ async def caught_up(company):
 
 def taker(lone, name="helpdesk"):
     source = lone.broker.config.sources[name]
-    return taking.Taker(lone.broker, source.session, name=name, source=source)
+    return taking.Taker(Caller(lone.broker, source.session), name, source)
 
 
 async def test_one_message_gives_a_record_its_documents_and_a_task_that_sees_them(lone, company):
@@ -130,7 +132,7 @@ async def test_a_fault_at_the_task_undoes_the_record_and_the_document(lone, comp
         raise RuntimeError(MARKER)
 
     with monkeypatch.context() as patch:
-        patch.setattr(taking.tasks, "add_task", broken)
+        patch.setattr(tasks, "add_task", broken)
         sent = await company.send(ticket())
         assert [e.code for e in await company.told(MessageRefused)] == ["unprocessable"]
     assert await company.stored() == (0, 0, 0)

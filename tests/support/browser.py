@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import aiohttp
 from selectolax.lexbor import LexborHTMLParser
 
+from sluicegate_broker.app import sign_ins
 from sluicegate_broker.core.access import Session
 from sluicegate_broker.entry.console import sessions
 from sluicegate_broker.store import tables
@@ -79,8 +80,8 @@ class Client:
 
     def __init__(self, broker, secret):
         self.url = f"{broker.url}/console"
-        self.cookie = {"name": sessions.cookie_name(broker), "value": secret}
-        self.csrf = sessions.csrf_token(broker, secret)
+        self.cookie = {"name": sessions.cookie_name(broker.url), "value": secret}
+        self.csrf = sign_ins.csrf_token(broker, secret)
 
     async def request(self, method, path, headers=None, **more):
         headers = {"Cookie": "{name}={value}".format(**self.cookie), **(headers or {})}
@@ -105,7 +106,7 @@ async def signed_in(lone, user, *roles, account=None, groups=()):
     session = Session(account=account, user=user, roles=roles, groups=groups)
     secret = secrets.token_urlsafe()
     row = {"kind": "session", "value": session.model_dump_json(), "expires_at": time.time() + 3_600}
-    await lone.query(tables.sign_ins.insert().values(id=sessions.stored_as(secret), **row))
+    await lone.query(tables.sign_ins.insert().values(id=sign_ins.stored_as(secret), **row))
     return Client(lone.broker, secret)
 
 

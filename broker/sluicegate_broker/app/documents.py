@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from typing import Annotated, Self
 
-import sqlalchemy as sa
 from pydantic import Field, field_validator
 
 from sluicegate_contracts._fields import Line
@@ -16,9 +15,8 @@ from sluicegate_contracts._messages import MAX_PASSAGES
 from ..core.access import LIBRARY, UPLOADERS, Audience, Labels, label
 from ..core.base import Refusal, Value, not_found
 from ..core.records import Record
-from ..store import reads
+from ..store import documents, reads
 from ..store.intake import add_document
-from ..store.tables import documents
 from ..store.unit import Unit, new_id
 from ..text.vouching import is_mail
 from . import external_ids
@@ -27,22 +25,6 @@ from .inputs import File, checked_file, checked_id, validated
 from .record_ids import record_key, stored_record
 from .views import DocumentView, PassagePage, PassageView
 from .waiting import AT_ONCE, Waiting, watching
-
-_RECALLED = (
-    sa.select(documents.c.id)
-    .filter_by(account=sa.bindparam("account"))
-    .where(documents.c.sha256.in_(sa.bindparam("hashes", expanding=True)))
-    .where(documents.c.recalled_at.is_not(None), documents.c.recalled_as.is_distinct_from("made"))
-    .limit(1)
-)
-# The state is written out, so that the planner sees that the partial index has it.
-_PARSING = (
-    sa.select(documents.c.account)
-    .filter_by(account=sa.bindparam("account"))
-    .where(sa.text("state = 'parsing'"))
-    .offset(sa.bindparam("skipped"))
-    .limit(1)
-)
 
 
 class UploadForm(Value):
@@ -101,6 +83,11 @@ class _Place:
     external_id: str | None
 
 
+def _with_checked_file(caller: Caller, content: bytes, form: UploadForm) -> UploadForm:
+    file = checked_file(File(form.file, content), caller.broker.config.limits.file_bytes)
+    return form.model_copy(update={"file": file.name})
+
+
 async def _usable_record(caller: Caller, unit: Unit, given: str) -> Record:
     kind, slash, id_ = given.partition("/")
     if not slash:
@@ -112,10 +99,10 @@ async def _usable_record(caller: Caller, unit: Unit, given: str) -> Record:
     return record
 
 
-async def check_room(caller: Caller, unit: Unit) -> None:
+async def check_open_documents(caller: Caller, unit: Unit) -> None:
     """Uploads that race may pass the limit by a few."""
     most = caller.broker.config.limits.open_documents
-    if await unit.rows(_PARSING, {"account": caller.session.account, "skipped": most - 1}):
+    if await documents.has_parsing(unit, caller.session.account, most):
         detail = f"The account may have {most:,} documents waiting to be read. Try again soon."
         raise Refusal("too_many", "too_many_open_documents", detail)
 
@@ -155,7 +142,7 @@ async def _store(
     # An erased document keeps only the keyed digest, and its recall still stands.
     sha256 = hashlib.sha256(content).hexdigest()
     digest = caller.broker.pseudonym(account, sha256)
-    if await unit.rows(_RECALLED, {"account": account, "hashes": [sha256, digest]}):
+    if await documents.is_recalled(unit, account, [sha256, digest]):
         detail = "An identical file has been recalled. An admin can lift the recall."
         raise Refusal("conflict", "document_recalled", detail)
     if place.external_id and not form.recreate:
@@ -183,14 +170,13 @@ async def add_upload(
     caller: Caller, unit: Unit, id_: str, content: bytes, fields: dict[str, object], parent: str
 ) -> None:
     """Check and store a file that came with no request. `parent` is a traceparent."""
-    form = validated(UploadForm, fields)
+    form = _with_checked_file(caller, content, validated(UploadForm, fields))
     await _store(caller, unit, id_, content, form, await _placed(caller, unit, form), parent)
 
 
 @for_roles(*UPLOADERS)
 async def upload(caller: Caller, content: bytes, form: UploadForm) -> DocumentView:
-    file = checked_file(File(form.file, content), caller.broker.config.limits.file_bytes)
-    form = form.model_copy(update={"file": file.name})
+    form = _with_checked_file(caller, content, form)
     # `recreate` changes nothing of what is stored.
     asked = [
         form.model_dump(mode="json", exclude={"recreate"}),
@@ -201,7 +187,7 @@ async def upload(caller: Caller, content: bytes, form: UploadForm) -> DocumentVi
         place = await _placed(caller, unit, form)
         if earlier := await caller.repeat_of(unit, id_, asked):
             return DocumentView.of(await reads.document(unit, caller.session, earlier))
-        await check_room(caller, unit)
+        await check_open_documents(caller, unit)
         await _store(caller, unit, id_, content, form, place, caller.traceparent)
         await unit.flush()
         return DocumentView.of(await reads.document(unit, caller.session, id_))

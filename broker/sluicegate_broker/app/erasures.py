@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
-import sqlalchemy as sa
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from sluicegate_contracts._fields import Id
@@ -19,10 +18,12 @@ from ..erasure.receipts import Receipt as Receipt
 from ..erasure.receipts import Remnant, public_id
 from ..erasure.subjects import BY_DEFAULT, Subject, Why
 from ..erasure.wiping import wipe
+from ..store import documents
 from ..store.database import StoreUnavailable
 from ..store.erasure import lineage
-from ..store.tables import documents, erasures
+from ..store.erasure import receipts as stored
 from ..store.unit import Row, Unit, new_id
+from ..text.recognize.folding import fold
 from . import holds
 from .caller import Caller, for_roles
 from .inputs import Paging, checked_id
@@ -95,11 +96,31 @@ class Unfinished(Refusal):
         self.receipt = receipt
 
 
+def plain_name(pasted: str) -> str:
+    """Without the direction marks and the like that a search for it ignores."""
+    return fold(pasted)[0]
+
+
+def choices(seen: Preview, asked: Request) -> list[Item]:
+    """What goes with something else is no choice, unless it was chosen for itself."""
+    return [
+        item
+        for item in seen.items
+        if item.why not in ("named", "derived")
+        and (item.fate == "left" or item.why in BY_DEFAULT or item.id in asked.also)
+    ]
+
+
+def left_to_do(receipt: Receipt) -> str | None:
+    """Of an erasure whose rewriting of the database's file has not finished."""
+    return receipts.UNFINISHED.detail if receipts.UNFINISHED in receipt.remains else None
+
+
 async def _earlier(caller: Caller, unit: Unit, asked: Request) -> Sequence[Row]:
     """The erasures of the same subject."""
     account = caller.session.account
     subject = asked.digest_of_subject(caller.broker, account)
-    return await unit.rows(sa.select(erasures).filter_by(account=account, subject=subject))
+    return await stored.of_subject(unit, account, subject)
 
 
 def _check_choices(caller: Caller, asked: Request, found: Mapping[str, Why]) -> None:
@@ -156,11 +177,6 @@ def _of_sharing(shared: SharedTasks) -> list[str]:
 async def preview(caller: Caller, asked: Request) -> Preview:
     broker, account = caller.broker, caller.session.account
     found = await holds.matches(caller, asked)
-    unread = sa.select(sa.func.count()).where(
-        documents.c.account == account,
-        documents.c.state != "ready",
-        documents.c.erased_at.is_(None),
-    )
     async with caller.transaction() as unit:
         _check_choices(caller, asked, found)
         earlier = await _earlier(caller, unit, asked)
@@ -186,7 +202,7 @@ async def preview(caller: Caller, asked: Request) -> Preview:
                 for item, named in every.items()
             ],
             cancelled=plan.cancelled,
-            unread=(await unit.execute(unread)).scalar_one() if asked.person else 0,
+            unread=await documents.count_unread(unit, account) if asked.person else 0,
             remains=receipts.remains(broker, unit, plan),
             shared=shared,
             searched=asked.reading.searched,
@@ -195,10 +211,9 @@ async def preview(caller: Caller, asked: Request) -> Preview:
 
 
 async def _receipt(caller: Caller, unit: Unit, id_: str) -> Receipt:
-    rows = await unit.rows(sa.select(erasures).filter_by(account=caller.session.account, id=id_))
-    if not rows:
+    if (row := await stored.by_id(unit, caller.session.account, id_)) is None:
         raise not_found("erasure")
-    return receipts.as_it_stands(unit, rows[0])
+    return receipts.as_it_stands(unit, row)
 
 
 async def _carry_out(
@@ -241,11 +256,8 @@ async def erase(caller: Caller, asked: Confirmation) -> Receipt:
 
 @for_roles("admin", "auditor")
 async def page(caller: Caller, paging: Paging) -> Page[Receipt]:
-    query = sa.select(erasures).filter_by(account=caller.session.account)
-    if paging.before:
-        query = query.where(erasures.c.id < paging.before)
     async with caller.transaction() as unit:
-        rows = await unit.rows(query.order_by(erasures.c.id.desc()).limit(paging.limit))
+        rows = await stored.page(unit, caller.session.account, paging.before, paging.limit)
     items = [receipts.as_it_stands(unit, row) for row in rows]
     return Page(items=items, next=rows[-1].id if len(rows) == paging.limit else None)
 

@@ -2,32 +2,13 @@
 
 import unicodedata
 
-import sqlalchemy as sa
-
 from ..core.access import LIBRARY
 from ..core.base import Refusal
 from ..erasure.erased_ids import article_digest
-from ..store import reads
-from ..store.tables import documents
+from ..store import documents, reads
 from ..store.unit import Unit
 from ..text.invisible import without_invisible
 from .caller import Caller
-
-d = documents.c
-_OWN = d.account == sa.bindparam("account")
-_CURRENT = (
-    sa.select(d.external_id, d.audience, d.state)
-    .where(_OWN, d.external_id.in_(sa.bindparam("spellings", expanding=True)))
-    .where(d.retired_at.is_(None))
-    .order_by(d.number.desc())
-)
-_ERASED_ID, _KEPT_ID = (
-    sa.select(d.number).where(_OWN, column == sa.bindparam("id")).order_by(d.number.desc())
-    for column in (d.erased_id, d.external_id)
-)
-_COPIES = sa.select(d.home, d.erased_at).where(
-    _OWN, d.sha256.in_(sa.bindparam("hashes", expanding=True))
-)
 
 
 async def stored_id(caller: Caller, unit: Unit, typed: str, default_audience: str | None) -> str:
@@ -36,7 +17,7 @@ async def stored_id(caller: Caller, unit: Unit, typed: str, default_audience: st
     `default_audience` is what the new version gets, if its publisher named none.
     """
     spellings = [typed, *(unicodedata.normalize(form, typed) for form in ("NFC", "NFD"))]
-    rows = await unit.rows(_CURRENT, {"account": caller.session.account, "spellings": spellings})
+    rows = await documents.current_versions(unit, caller.session.account, spellings)
     id_ = next((each for each in spellings if any(r.external_id == each for r in rows)), None)
     if id_ is None:
         unseen: list[str] = []
@@ -60,12 +41,13 @@ async def check_not_erased(caller: Caller, unit: Unit, id_: str, hashes: list[st
     """
     account = caller.session.account
     digest = article_digest(caller.broker, account, id_)
-    if erased := await unit.rows(_ERASED_ID, {"account": account, "id": digest}):
-        kept = await unit.rows(_KEPT_ID, {"account": account, "id": id_})
+    erased = await documents.last_erased_version(unit, account, digest) if digest else None
+    if erased is not None:
+        kept = await documents.last_kept_version(unit, account, id_)
         # Erasing an old version does not end an article.
-        if not kept or kept[0].number < erased[0].number:
+        if kept is None or kept < erased:
             raise _erased("This article")
-    found = await unit.rows(_COPIES, {"account": account, "hashes": hashes})
+    found = await documents.with_hashes(unit, account, hashes)
     copies = [each for each in found if each.home == LIBRARY]
     if copies and all(each.erased_at is not None for each in copies):
         raise _erased("An article with this very content")

@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-import sqlalchemy as sa
 from pydantic import Field, StrictBool, model_validator
 
 from sluicegate_contracts._fields import Id, Line
@@ -18,10 +17,10 @@ from ..erasure.holds import Scope, by_hold, coverage
 from ..erasure.receipts import public_id
 from ..erasure.subjects import Subject
 from ..erasure.tombstones import GONE
-from ..store import reads
+from ..store import audit, reads
+from ..store.erasure import holds as stored
 from ..store.erasure import lineage
-from ..store.erasure.holds import IN_FORCE, count_everything
-from ..store.tables import actions, holds
+from ..store.tables import holds
 from ..store.unit import Row, Unit, new_id
 from .caller import Caller, for_roles
 from .inputs import Paging, checked_id
@@ -119,7 +118,7 @@ def _counts(by_kind: Mapping[lineage.Kind, int]) -> ItemCounts:
 
 async def _described(caller: Caller, unit: Unit, scope: Scope, items: Collection[str]) -> Coverage:
     if scope.kind == "account":
-        counts = _counts(await count_everything(unit, caller.session.account))
+        counts = _counts(await stored.count_everything(unit, caller.session.account))
         return Coverage(covers=counts, searched=[], notes=[])
     reading = pasted.read(scope.person)
     return Coverage(
@@ -163,10 +162,9 @@ async def _covered(caller: Caller, rows: Sequence[Row]) -> dict[str, set[str]]:
 
 
 async def _row(caller: Caller, unit: Unit, id_: str) -> Row:
-    own = sa.select(holds).filter_by(account=caller.session.account, id=checked_id(id_, "hold"))
-    if not (rows := await unit.rows(own)):
+    if (row := await stored.by_id(unit, caller.session.account, checked_id(id_, "hold"))) is None:
         raise not_found("hold")
-    return rows[0]
+    return row
 
 
 async def _with_coverage(caller: Caller, id_: str) -> tuple[Row, set[str]]:
@@ -212,14 +210,13 @@ async def _place(caller: Caller, asked: HoldRequest) -> str:
     """Gives its id, which is that of the same hold if the caller has already placed it."""
     account, scope = caller.session.account, await _scope(caller, asked)
     hold = {"account": account, "reason": asked.reason, "placed_by": caller.session.user}
-    same = sa.select(holds.c.id).filter_by(**hold, kind=scope.kind, subject=scope.subject)
     # Alone, so that no erasure which began before the hold can end after it.
     async with caller.alone() as unit:
-        twins = await unit.rows(same.where(IN_FORCE))
-        id_: str = twins[0].id if twins else new_id("hold")
+        twin = await stored.in_force_with(unit, **hold, kind=scope.kind, subject=scope.subject)
+        id_ = twin or new_id("hold")
         if earlier := await caller.repeat_of(unit, id_, asked.model_dump()):
             return earlier
-        if not twins:
+        if not twin:
             unit.insert(holds, id=id_, **hold, **scope._asdict(), created_at=unit.now)
             covers = asked.document or caller.broker.pseudonym(account, scope.subject)
             unit.record(account, "hold.placed", id_, caller.actor, kind=scope.kind, covers=covers)
@@ -261,22 +258,17 @@ async def on_item(caller: Caller, id_: str) -> list[str]:
         return []
     account = caller.session.account
     async with caller.transaction() as unit:
-        of_action = sa.select(actions.c.task_id).filter_by(account=account, id=id_)
-        item = (await unit.execute(of_action)).scalar() or id_
+        item = await audit.task_of(unit, account, id_) or id_
         kept = await by_hold(unit, account, await lineage.unerased(unit, account, [item]))
     return [hold for hold, items in kept.items() if items]
 
 
 @for_roles("admin", "auditor")
 async def page(caller: Caller, asked: HoldQuery) -> Page[HoldView]:
-    query = sa.select(holds).filter_by(account=caller.session.account)
-    query = query.where(IN_FORCE if asked.state == "standing" else ~IN_FORCE)
-    if asked.item:
-        query = query.where(holds.c.id.in_(await on_item(caller, asked.item)))
-    if asked.before:
-        query = query.where(holds.c.id < asked.before)
+    account, released = caller.session.account, asked.state == "released"
+    among = await on_item(caller, asked.item) if asked.item else None
     async with caller.transaction() as unit:
-        rows = await unit.rows(query.order_by(holds.c.id.desc()).limit(asked.limit))
+        rows = await stored.page(unit, account, released, among, asked.before, asked.limit)
     covered = await _covered(caller, rows)
     async with caller.transaction() as unit:
         items = [await _view(caller, unit, row, covered[row.id]) for row in rows]

@@ -50,8 +50,7 @@ async def _set(caller: Caller, account: str, tool: str, paused: bool) -> Page[Pa
                 pauses, account=account, tool=tool, created_at=unit.now
             )
         else:
-            ended = await unit.execute(pauses.delete().filter_by(account=account, tool=tool))
-            changed = ended.rowcount > 0
+            changed = await controls.end_pause(unit, account, tool)
             unit.stages.add("order")
         if changed:
             event = "pause.started" if paused else "pause.ended"

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-import sqlalchemy as sa
 from pydantic import Field
 
 from ..core.approval import RECORD_CHANGED
@@ -11,9 +10,8 @@ from ..core.base import Refusal, Value
 from ..core.records import Record, revise
 from ..erasure.erased_ids import erased_records, record_digest, tombstone_keys
 from ..pipeline import actions
-from ..store import customers, history, pipeline_queries, reads, tables
+from ..store import customers, pipeline_queries, reads, records
 from ..store.record_ids import in_use, locked, looking_like
-from ..store.tables import record_readers, records
 from ..store.unit import Unit
 from ..text.record_ids import composed, folded
 from .caller import Caller, for_roles
@@ -21,11 +19,6 @@ from .record_ids import record_among, record_key, record_kind
 from .views import Cause, RecordView
 
 MAX_BATCH = 500
-_OWNER: sa.BindParameter[str] = sa.bindparam("owner")
-_UPDATE = records.update().where(records.c.account == _OWNER, records.c.key == sa.bindparam("of"))
-_DROP_READERS = record_readers.delete().where(
-    record_readers.c.account == _OWNER, record_readers.c.key == sa.bindparam("of")
-)
 
 
 class Push(Value):
@@ -63,31 +56,11 @@ class FieldList(Value):
 
 async def _store(unit: Unit, account: str, changed: Mapping[str, Record], old: set[str]) -> None:
     """`old` are the keys that are stored already."""
-    inserts, updates = [], []
-    for key, record in changed.items():
-        row = {"version": record.version, "record": record.model_dump_json(), "stored_at": unit.now}
-        if key in old:
-            updates.append(row | {"owner": account, "of": key})
-        else:
-            inserts.append(row | {"account": account, "key": key, "folded": folded(key)})
-        for reader in record.readers:
-            unit.insert(record_readers, account=account, key=key, reader=reader)
-    if inserts:
-        await unit.execute(records.insert(), inserts)
-    if revised := [key for key in changed if key in old]:
-        await unit.execute(_UPDATE, updates)
-        await unit.execute(_DROP_READERS, [{"owner": account, "of": key} for key in revised])
+    revised = [key for key in changed if key in old]
+    await records.save(unit, account, changed, set(revised))
+    if revised:
         for pending in await pipeline_queries.lock_pending_on(unit, account, revised):
             actions.void(unit, pending, RECORD_CHANGED)
-
-
-async def _inherit_budgets(unit: Unit, account: str, erased: Sequence[Record], key: str) -> None:
-    """What was sent or decided before a record was erased still counts, or it could be paid."""
-    a = tables.actions.c
-    on_them = tables.tasks.c.home.in_([f"record:{each.key}" for each in erased])
-    earlier = sa.select(tables.tasks.c.id).filter_by(account=account).where(on_them)
-    asked = tables.actions.update().filter_by(account=account).where(a.task_id.in_(earlier))
-    await unit.execute(asked.where(sa.or_(a.attempts > 0, history.DECIDED)).values(record=key))
 
 
 async def _look_up(
@@ -143,7 +116,8 @@ async def push_each(
             detail = "_readers: needed, since this record's only readers were erased with it"
             raise Refusal("invalid", "invalid_request", detail)
         if erased:
-            await _inherit_budgets(unit, account, erased, record.key)
+            # What was sent or decided before the erasure still counts, or it could be paid again.
+            await records.inherit_actions(unit, account, erased, record.key)
         if current:
             before, after = spec.customer_of(current), spec.customer_of(record)
             await customers.hand_over(unit, account, record.key, before, after)

@@ -3,13 +3,11 @@
 import json
 from datetime import datetime
 
-import sqlalchemy as sa
-
 from ..core.access import Identifier
 from ..core.approval import REVOKED
 from ..core.base import Refusal, Value
 from ..pipeline import actions
-from ..store import pipeline_queries
+from ..store import controls, pipeline_queries
 from ..store.tables import revocations
 from ..store.unit import Row, Unit
 from .caller import Caller, for_roles
@@ -51,9 +49,8 @@ def _checked(caller: Caller, user: str) -> tuple[str, str]:
 
 @for_roles("admin", "auditor")
 async def page(caller: Caller) -> Page[RevocationView]:
-    query = sa.select(revocations).filter_by(account=caller.session.account)
     async with caller.transaction(stops_work=True) as unit:
-        rows = await unit.rows(query.order_by(revocations.c.created_at.desc()))
+        rows = await controls.revocations_of(unit, caller.session.account)
     items = [RevocationView(user=row.user_id, since=moment(row.created_at)) for row in rows]
     return Page(items=items, next=None)
 
@@ -76,7 +73,6 @@ async def revoke(caller: Caller, user: str) -> Page[RevocationView]:
 async def reinstate(caller: Caller, user: str) -> Page[RevocationView]:
     account, subject = _checked(caller, user)
     async with caller.transaction(stops_work=True) as unit:
-        ended = await unit.execute(revocations.delete().filter_by(account=account, user_id=user))
-        if ended.rowcount:
+        if await controls.end_revocation(unit, account, user):
             unit.record(account, "user.reinstated", subject, caller.actor)
     return await page(caller)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal, Self
 
-import sqlalchemy as sa
 from pydantic import PrivateAttr, StrictInt, StrictStr
 
 from sluicegate_contracts._fields import Name, Text
@@ -15,6 +14,7 @@ from ..core.base import Refusal
 from ..core.exposure import Exposure
 from ..core.grant import Grant, Narrowing, check_may_start, freeze, thawed
 from ..store import controls, passed_over, pipeline_queries, reads
+from ..store.rows import row_maker
 from ..store.tables import tasks
 from ..store.unit import Row, Unit, new_id
 from .caller import Caller
@@ -23,8 +23,7 @@ from .record_ids import record_key, stored_record
 from .views import UNDER_WAY, Page, TaskState, TaskView
 from .waiting import Waiting, watching
 
-_COLUMNS = tasks.c.keys()
-_ROW = sa.result_tuple(_COLUMNS)
+_as_row = row_maker(tasks)
 
 
 class TaskRequest(Narrowing):
@@ -107,7 +106,7 @@ async def as_read_by(
     caller: Caller, unit: Unit, rows: Sequence[Row], views: Sequence[TaskView]
 ) -> list[TaskView]:
     """With the remarks that depend on who reads them."""
-    more = await passed_over.notices(unit, caller.session, rows)
+    more = await passed_over.remarks(unit, caller.session, rows)
     return [each.model_copy(update={"notices": each.notices + more[each.id]}) for each in views]
 
 
@@ -174,7 +173,7 @@ async def add_task(
         trace=here.split("-")[1],
         **noted,
     )
-    return _ROW([values.get(name) for name in _COLUMNS])
+    return _as_row(values)
 
 
 async def start(caller: Caller, asked: TaskRequest, waiting: TaskWaiting = _AT_ONCE) -> TaskView:

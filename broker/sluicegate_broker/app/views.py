@@ -19,7 +19,7 @@ from ..pipeline.screening import MARKS, Findings
 from ..pipeline.task_settings import Settings
 from ..store.reads import Since
 from ..store.unit import Row
-from ..text.mark import Mark
+from ..text.mark import Mark as Mark
 from . import warnings
 from .warnings import ReviewWarning
 
@@ -147,7 +147,7 @@ Flag = Literal[
 _FLAGS: tuple[Flag, ...] = get_args(Flag)
 
 
-class Source(Value):
+class CitableFact(Value):
     """A fact that the drafter was given. The text cites the n-th as [n]."""
 
     document: str
@@ -272,7 +272,7 @@ class TaskView(Value):
     marks: tuple[Mark, ...]
     removed: tuple[Removal, ...]
     withheld: tuple[Withheld, ...]
-    sources: list[Source]
+    sources: list[CitableFact]
     documents: list[ShownDocument]
     actions: list[ActionView]
     notices: list[str]
@@ -300,7 +300,7 @@ class TaskView(Value):
             removed=findings.removed,
             withheld=findings.withheld,
             sources=[
-                Source(
+                CitableFact(
                     document=document.name,
                     document_id=document.id,
                     origin=document.labels.origin,

@@ -1,16 +1,12 @@
-"""An account's counts over its last days, in UTC. Ids sort by time, so a period is a range."""
+"""An account's counts over its last days, in UTC."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import sqlalchemy as sa
-
-from ..store.tables import actions, alerts
+from ..store.audit import DAY, count_alerts, count_decisions
 from ..store.unit import Row, Unit
 
-DAY = 86_400
 # Each class of review time, and the seconds at which it starts.
 REVIEW_TIMES = {
     "Under a minute": 0,
@@ -33,15 +29,6 @@ class Figures:
     reviews: dict[str, int]
 
 
-async def _count(
-    unit: Unit, table: sa.Table, prefix: str, account: str, start: float, *by: sa.Label[Any]
-) -> Sequence[Row]:
-    first_id = f"{prefix}_{int(start) * 1_000_000:014x}"
-    day = sa.func.floor((table.c.created_at - start) / float(DAY)).label("day")
-    own = sa.select(day, *by).where(table.c.account == account, table.c.id >= first_id).subquery()
-    return await unit.rows(sa.select(own, sa.func.count().label("n")).group_by(*own.c))
-
-
 def _by_day(rows: Sequence[Row], days: int) -> list[Counter[str]]:
     counts = [Counter[str]() for _ in range(days)]
     for row in rows:
@@ -52,12 +39,9 @@ def _by_day(rows: Sequence[Row], days: int) -> list[Counter[str]]:
 
 async def of_last(unit: Unit, account: str, days: int) -> Figures:
     """Today counts as one of the days."""
-    start, a = (unit.now // DAY - days + 1) * DAY, actions.c
-    waited = a.reviewed_at - a.created_at
-    review = sa.case(*((waited >= least, name) for name, least in reversed(REVIEW_TIMES.items())))
-    by = (a.verdict.label("kind"), a.reason.label("reason"), review.label("review"))
-    decided = await _count(unit, actions, "act", account, start, *by)
-    raised = await _count(unit, alerts, "alrt", account, start, alerts.c.kind.label("kind"))
+    start = (unit.now // DAY - days + 1) * DAY
+    decided = await count_decisions(unit, account, start, REVIEW_TIMES)
+    raised = await count_alerts(unit, account, start)
     denials, reviews = Counter[str](), dict.fromkeys(REVIEW_TIMES, 0)
     for row in decided:
         if row.kind == "deny":

@@ -6,11 +6,9 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import sqlalchemy as sa
-
 from ..broker import Broker
 from ..ledger import soundness
-from ..store.tables import ledger
+from ..store import audit
 from ..store.unit import Row, Unit
 
 _BY = re.compile(r"(?:Rejected|Cancelled|Edited|Approved|Settled as done|Settled as not sent) by ")
@@ -52,9 +50,7 @@ async def entries(
 ) -> list[Entry]:
     """Oldest first."""
     known = {broker.pseudonym(account, each): each for each in set(people) if each}
-    rows = await unit.rows(
-        sa.select(ledger).where(ledger.c.account == account, ledger.c.subject.in_(subjects))
-    )
+    rows = await audit.ledger_rows_about(unit, account, subjects)
     return [
         Entry(
             r.at, r.event, r.subject, r.actor, known.get(r.actor), json.loads(r.detail), r.sequence

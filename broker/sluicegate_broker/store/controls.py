@@ -92,3 +92,20 @@ async def revoked(unit: Unit, account: str, users: Collection[str]) -> frozenset
     """Those of these users who are on the account's list."""
     rows = await unit.rows(_REVOKED, {"owner": account, "users": list(users)})
     return frozenset(row.user_id for row in rows)
+
+
+async def revocations_of(unit: Unit, account: str) -> Sequence[Row]:
+    """Newest first."""
+    query = sa.select(revocations).filter_by(account=account)
+    return await unit.rows(query.order_by(revocations.c.created_at.desc()))
+
+
+async def end_revocation(unit: Unit, account: str, user: str) -> bool:
+    """Says whether there was one."""
+    ended = await unit.execute(revocations.delete().filter_by(account=account, user_id=user))
+    return ended.rowcount > 0
+
+
+async def end_pause(unit: Unit, account: str, tool: str) -> bool:
+    """Says whether there was one."""
+    return (await unit.execute(pauses.delete().filter_by(account=account, tool=tool))).rowcount > 0

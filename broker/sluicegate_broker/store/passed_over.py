@@ -20,7 +20,7 @@ _ARTICLES = sa.select(d.id, d.name, d.audience, d.uploader).where(
 )
 
 
-async def notices(unit: Unit, session: Session, opened: Sequence[Row]) -> dict[str, list[str]]:
+async def remarks(unit: Unit, session: Session, opened: Sequence[Row]) -> dict[str, list[str]]:
     """By id, for tasks that this session has already opened."""
     passed: dict[str, list[str]] = {
         task.id: [] if task.erased_at else json.loads(task.passed_over or "[]") for task in opened

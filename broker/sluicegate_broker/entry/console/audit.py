@@ -1,160 +1,95 @@
 """/audit: search, charts, alerts, and the lineage of an action, a task or a document."""
 
-from collections import defaultdict
-from typing import Annotated, Literal, get_args
+from typing import Literal
 
-import sqlalchemy as sa
-from fastapi import APIRouter, Depends, Response
-from pydantic import Field
+from fastapi import APIRouter, Response
 
-from ...app import holds
-from ...app.alerts import AlertQuery
-from ...app.inputs import Paging, checked_id, validated
-from ...app.views import AlertView
-from ...audit import charts, dossier, figures, lineage, search, timeline
-from ...core.access import Identifier
-from ...core.base import Value, not_found
-from ...ledger.reading import status
-from ...pipeline.alerts import AlertKind
-from ...store import reach, reads
-from ...store.tables import alerts
+from ...app import alerts, audit, holds, lineage
+from ...app.inputs import validated
+from . import charts
 from .visit import Visit, Visitor
 
 router = APIRouter(prefix="/audit")
-_ALERT_KINDS = get_args(AlertKind)
-_LATEST = 10
-
-
-async def _auditor(visit: Visitor) -> Visit:
-    visit.session.require("auditor", "admin")
-    return visit
-
-
-Auditor = Annotated[Visit, Depends(_auditor)]
-
-
-class _Period(Value):
-    days: Literal["7", "30", "90"] = "30"
-
-
-class _Search(Value):
-    q: Annotated[str, Field(max_length=1_000)] = ""
-
-
-class _Guess(Value):
-    person: Identifier | None = None
-
-
-class _DocumentQuery(Paging, _Guess):
-    pass
 
 
 @router.get("")
-async def overview(visit: Auditor) -> Response:
-    days = int(validated(_Period, visit.query).days)
-    async with visit.caller.transaction() as unit:
-        counted = await figures.of_last(unit, visit.session.account, days)
-        chain = await status(unit, visit.session.account)
-        latest = await reach.latest_actions(unit, visit.session.account, _LATEST)
+async def overview(visit: Visitor) -> Response:
+    audit.overview.check(visit.caller)
+    period = validated(audit.Period, visit.query)
+    found = await audit.overview(visit.caller, period)
+    counted = found.figures
     return visit.page(
         "audit/overview.html",
-        days=days,
+        days=int(period.days),
         decisions=charts.columns(counted.start, counted.decisions, ("allow", "review", "deny")),
         denials=charts.bars(counted.denials.most_common()),
-        alerts=charts.columns(counted.start, counted.alerts, _ALERT_KINDS),
+        alerts=charts.columns(counted.start, counted.alerts, alerts.KINDS),
         reviews=charts.bars(counted.reviews.items()),
-        latest=[(row, reach.state_of(row, unit.now)) for row in latest],
-        chain=chain,
+        latest=found.latest,
+        chain=found.chain,
     )
 
 
 @router.get("/search")
-async def find(visit: Auditor) -> Response:
-    text = validated(_Search, visit.query).q
-    if not text.strip():
+async def find(visit: Visitor) -> Response:
+    audit.find.check(visit.caller)
+    asked = validated(audit.Search, visit.query)
+    if not asked.q.strip():
         return visit.go("/audit")
-    async with visit.caller.transaction() as unit:
-        hits = await search.find(unit, visit.session.account, text)
-    if len(hits) == 1:
-        return visit.go(f"/audit/{hits[0].kind}/{hits[0].id}")
-    more = len(hits) > search.MOST
-    return visit.page("audit/search.html", text=text, hits=hits[: search.MOST], more=more)
+    found = await audit.find(visit.caller, asked)
+    if len(found.hits) == 1:
+        return visit.go(f"/audit/{found.hits[0].kind}/{found.hits[0].id}")
+    return visit.page("audit/search.html", text=asked.q, hits=found.hits, more=found.more)
 
 
 @router.get("/alerts")
-async def list_alerts(visit: Auditor) -> Response:
-    query = validated(AlertQuery, visit.query)
-    async with visit.caller.transaction() as unit:
-        rows, counts = await reads.alerts_page(
-            unit, visit.session, query.kind, query.before, query.limit
-        )
-        items = [AlertView.of(row) for row in rows]
-        named = await dossier.of_each(visit.caller, unit, {d for a in items for d in a.documents})
+async def list_alerts(visit: Visitor) -> Response:
+    alerts.page.check(visit.caller)
+    query = validated(alerts.AlertQuery, visit.query)
+    page = await alerts.page(visit.caller, query)
     return visit.page(
         "audit/alerts.html",
-        items=items,
-        dossiers=named,
+        items=page.items,
+        dossiers=await alerts.documents_of(visit.caller, page.items),
         query=query,
-        counts={kind: counts.get(kind, 0) for kind in _ALERT_KINDS},
-        next=rows[-1].id if len(rows) == query.limit else None,
+        counts={kind: page.counts.get(kind, 0) for kind in alerts.KINDS},
+        next=page.next,
     )
 
 
 @router.get("/alerts/{id_}")
-async def show_alert(visit: Auditor, id_: str) -> Response:
-    own = sa.select(alerts).filter_by(account=visit.session.account, id=checked_id(id_, "alert"))
-    async with visit.caller.transaction() as unit:
-        if not (rows := await unit.rows(own)):
-            raise not_found("alert")
-        alert = AlertView.of(rows[0])
-        named = await dossier.of_each(visit.caller, unit, alert.documents)
+async def show_alert(visit: Visitor, id_: str) -> Response:
+    alert = await alerts.get(visit.caller, id_)
+    named = await alerts.documents_of(visit.caller, [alert])
     return visit.page("audit/alert.html", alert=alert, dossiers=named)
 
 
 async def _lineage(visit: Visit, id_: str, what: Literal["action", "task"]) -> Response:
-    guess = validated(_Guess, visit.query).person
-    async with visit.caller.transaction() as unit:
-        line = await lineage.trace(visit.caller, unit, checked_id(id_, what), what, guess)
-    trace_url = visit.caller.broker.config.console.trace_link(line.trace_id)
-    held = await holds.on_item(visit.caller, id_)
-    return visit.page("audit/lineage.html", line=line, trace_url=trace_url, guess=guess, holds=held)
+    lineage.trace.check(visit.caller)
+    guess = validated(lineage.Guess, visit.query)
+    line = await lineage.trace(visit.caller, id_, what, guess)
+    return visit.page(
+        "audit/lineage.html",
+        line=line,
+        trace_url=visit.caller.broker.config.console.trace_link(line.trace_id),
+        guess=guess.person,
+        holds=await holds.on_item(visit.caller, id_),
+    )
 
 
 @router.get("/actions/{id_}")
-async def action_lineage(visit: Auditor, id_: str) -> Response:
+async def action_lineage(visit: Visitor, id_: str) -> Response:
     return await _lineage(visit, id_, "action")
 
 
 @router.get("/tasks/{id_}")
-async def task_lineage(visit: Auditor, id_: str) -> Response:
+async def task_lineage(visit: Visitor, id_: str) -> Response:
     return await _lineage(visit, id_, "task")
 
 
 @router.get("/documents/{id_}")
-async def document_lineage(visit: Auditor, id_: str) -> Response:
-    query, caller, account = (
-        validated(_DocumentQuery, visit.query),
-        visit.caller,
-        visit.session.account,
-    )
-    async with caller.transaction() as unit:
-        known = await dossier.of(caller, unit, checked_id(id_, "document"))
-        tasks = await reach.tasks_shown(unit, account, id_, query.before, query.limit)
-        by_task = defaultdict(list)
-        for row in await reach.actions_of(unit, account, [task.id for task in tasks]):
-            by_task[row.task_id].append((row, reach.state_of(row, unit.now)))
-        copies = await dossier.some_copies(unit, known.document)
-        people = (known.document.uploader, visit.session.user, query.person)
-        entries = await timeline.entries(caller.broker, unit, account, [id_], people)
-    return visit.page(
-        "audit/document.html",
-        known=known,
-        holds=await holds.on_item(caller, id_),
-        tasks=tasks,
-        actions=by_task,
-        copies=copies[: dossier.MOST_COPIES],
-        more_copies=len(copies) > dossier.MOST_COPIES,
-        entries=entries,
-        query=query,
-        next=tasks[-1].id if len(tasks) == query.limit else None,
-    )
+async def document_lineage(visit: Visitor, id_: str) -> Response:
+    audit.trail.check(visit.caller)
+    query = validated(audit.TrailQuery, visit.query)
+    trail = await audit.trail(visit.caller, id_, query)
+    return visit.page("audit/document.html", query=query, **vars(trail))

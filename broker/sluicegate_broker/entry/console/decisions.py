@@ -6,14 +6,14 @@ from contextlib import suppress
 
 from fastapi import APIRouter, Response
 
-from ...app import actions, warnings
+from ...app import action_details, actions, review_queue, warnings
 from ...app.caller import Caller
 from ...app.inputs import validated
 from ...app.views import ActionView
 from ...app.warnings import ReviewWarning
 from ...core.base import Refusal, not_found
 from . import queue, values
-from .review import open_action, screen, tick_for
+from .review import screen, tick_for
 from .visit import Visit, Visitor
 
 router = APIRouter()
@@ -67,14 +67,14 @@ async def _act(visit: Visit, id_: str, verb: str) -> Response | str:
         if form.get(name, "").strip()
     }
     if verb in ("approve", "edit"):
-        async with visit.caller.transaction() as unit:
-            review, view, latest_message = await open_action(visit, unit, id_)
+        opened = await action_details.opened(visit.caller, id_)
+        view = opened.view
         shown = [each for each in view.warnings if each.level == "red"]
         if verb == "edit":
-            whole = view.state != "denied" and not view.erased
-            body["arguments"] = _changes(visit, values.lines(review.action, view) if whole else [])
+            lines = values.lines(opened.action, view) if opened.is_whole else []
+            body["arguments"] = _changes(visit, lines)
             shown = await _before_saving(visit, id_, body)
-        if form.get("acknowledged", "") == tick_for(shown, latest_message):
+        if form.get("acknowledged", "") == tick_for(shown, opened.latest_message):
             body["acknowledge"] = sorted({each.code for each in shown})
         elif verb == "edit" and shown:
             return await screen(visit, id_, verb, before_saving=shown)
@@ -99,6 +99,5 @@ async def decide(visit: Visitor, id_: str, verb: str) -> Response:
         return result
     if verb in ("edit", "cancel"):
         return visit.go(f"/actions/{result}", **filters)
-    async with visit.caller.transaction() as unit:
-        following = await queue.next_after(visit, unit, id_)
+    following = await review_queue.next_after(visit.caller, queue.filters_of(visit), id_)
     return visit.go(f"/actions/{following}" if following else "/review", **filters, **{"from": id_})

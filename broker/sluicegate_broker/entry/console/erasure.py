@@ -7,9 +7,6 @@ from fastapi import APIRouter, Response
 from ...app import erasures, holds
 from ...app.inputs import Paging, validated
 from ...core.base import Refusal
-from ...erasure.receipts import UNFINISHED
-from ...erasure.subjects import BY_DEFAULT
-from ...text.recognize.folding import fold
 from .visit import Visit, Visitor
 
 router = APIRouter()
@@ -29,7 +26,7 @@ def _subject(form: dict[str, str]) -> dict[str, object]:
 def _without_marks(form: dict[str, str]) -> dict[str, str]:
     """A page would spell out the direction marks of a pasted name, and send them back so."""
     is_person = form.get("kind") == "person"
-    return form | {"subject": fold(form.get("subject", ""))[0]} if is_person else form
+    return form | {"subject": erasures.plain_name(form.get("subject", ""))} if is_person else form
 
 
 def _asked(visit: Visit, form: dict[str, str]) -> dict[str, object]:
@@ -48,7 +45,7 @@ async def receipts(visit: Visitor) -> Response:
 @router.get("/data/erasures/{id_}")
 async def receipt(visit: Visitor, id_: str) -> Response:
     found = await erasures.get(visit.caller, id_)
-    unfinished = UNFINISHED.detail if UNFINISHED in found.remains else None
+    unfinished = erasures.left_to_do(found)
     shown = {"receipt": found, "unfinished": unfinished, "most": _MOST_SHOWN}
     return visit.page("erasure/receipt.html", **shown)
 
@@ -70,19 +67,12 @@ async def _preview(visit: Visit, form: dict[str, str], outdated: bool = False) -
         if refusal.kind not in _MENDABLE:
             raise
         return visit.page("erasure/find.html", _MENDABLE[refusal.kind], form=form, fault=refusal)
-    # What goes with something else is no choice, unless it was ticked for itself.
-    offered = [
-        item
-        for item in preview.items
-        if item.why not in ("named", "derived")
-        and (item.fate == "left" or item.why in BY_DEFAULT or item.id in asked.also)
-    ]
     return visit.page(
         "erasure/preview.html",
         409 if outdated else 200,
         form=form,
         preview=preview,
-        offered=offered,
+        offered=erasures.choices(preview, asked),
         going=Counter(item.kind for item in preview.items if item.fate == "erase"),
         outdated=outdated,
         most=_MOST_SHOWN,

@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
+from ...app import sign_ins
 from . import sessions
 from .visit import Visitor, render
 
@@ -20,7 +21,8 @@ async def home(visit: Visitor) -> Response:
 @router.post("/sign-out")
 async def sign_out(visit: Visitor) -> Response:
     response = visit.go("/signed-out")
-    await sessions.end(visit.caller.broker, sessions.secret_of(visit.request), response)
+    await sign_ins.end(visit.caller.broker, sessions.cookie(visit.request))
+    sessions.set_cookie(visit.request, response, "", 0)
     return response
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from ...app.views import Mark
 from ...app.warnings import is_grave
-from ...text.mark import Mark
 
 _CITATION = re.compile(r"\[([1-9][0-9]{0,2})\]")
 
@@ -18,13 +18,13 @@ class Piece:
     cites: int | None = None
 
 
-def pieces(text: str, marks: Sequence[Mark], sources: int) -> list[Piece]:
+def pieces(text: str, marks: Sequence[Mark], facts: int) -> list[Piece]:
     """Where marks overlap, a grave one shows, and then the shortest."""
     doubted = sorted(
         (mark for mark in marks if mark.status != "backed"),
         key=lambda mark: (not is_grave(mark), mark.end - mark.start),
     )
-    cited = {m.span(): int(m[1]) for m in _CITATION.finditer(text) if int(m[1]) <= sources}
+    cited = {m.span(): int(m[1]) for m in _CITATION.finditer(text) if int(m[1]) <= facts}
     spans = [*cited, *((mark.start, mark.end) for mark in doubted)]
     cuts = sorted({0, len(text), *(at for span in spans for at in span)})
     return [

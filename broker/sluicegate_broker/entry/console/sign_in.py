@@ -7,16 +7,15 @@ import re
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from sluicegate_infra.settings import is_loopback
 
+from ...app import sign_ins
 from ...core.base import Refusal, not_found
 from ...identity import development
 from ...identity.tokens import Admission
-from ...store.tables import sign_ins
 from ..web.bodies import form_fields
 from ..web.callers import admitted, authenticator_of, limits_of
 from . import sessions
@@ -27,15 +26,11 @@ if TYPE_CHECKING:
 
 router = APIRouter()
 
-_SESSION_SECONDS = 8 * 3_600
 # Longer than an attempt lasts, so that a slow person is told that it has expired.
 _COOKIE_SECONDS = 3_600
-# Covers the leeway on a token's expiry, and replicas whose clocks differ.
-_REMEMBER_SECONDS = 300
 _START = "/console/"
 # No dot or percent sign in the path, by which a browser could climb out of it.
 _PAGE = re.compile(r"/console(?!/sign-)(/[\w-]+)+(\?[!-~]*)?", re.ASCII)
-_USED = "This sign-in has been used already. Each works once."
 
 
 def _next(request: Request) -> str:
@@ -49,24 +44,14 @@ def _code_flow(request: Request) -> "CodeFlow":
     return flow
 
 
-def _used_as(admission: Admission) -> str:
-    return sessions.stored_as(f"used {admission.once}")
-
-
 async def _admit(request: Request, admission: Admission, then: str) -> Response:
-    broker, session = limits_of(request).broker, admission.session
-    if session.roles.isdisjoint(broker.config.roles):
-        detail = "You are known, but have no role in Sluicegate. Ask an admin for one."
-        raise Refusal("forbidden", "role_required", detail)
-    with admitted(request, session) as caller:
-        await caller.check_not_revoked()
-    until = admission.expires_at + _REMEMBER_SECONDS
-    async with broker.store.transaction() as unit:
-        await unit.execute(sign_ins.delete().where(sign_ins.c.expires_at < unit.now))
-        row = {"id": _used_as(admission), "kind": "used", "value": "", "expires_at": until}
-        if not await unit.insert_if_new(sign_ins, **row):
-            raise Refusal("forbidden", "already_used", _USED)
-    return await sessions.begin(request, session, _SESSION_SECONDS, then)
+    """Sign this browser in, in place of whoever was, and send it on to the path `then`."""
+    sign_ins.check_has_role(limits_of(request).broker, admission.session)
+    with admitted(request, admission.session) as caller:
+        secret = await sign_ins.begin(caller, admission, sessions.cookie(request))
+    response = RedirectResponse(then, 303)
+    sessions.set_cookie(request, response, secret, sign_ins.SESSION_SECONDS)
+    return response
 
 
 @router.get("/sign-in")
@@ -84,17 +69,16 @@ async def start(request: Request) -> Response:
     """Reached by a link, since `form-action` would block a form's redirect to the provider."""
     address, attempt = _code_flow(request).start(_next(request))
     response = RedirectResponse(address, 303)
-    sessions.set_cookie(response, limits_of(request).broker, attempt, _COOKIE_SECONDS, "sign-in")
+    sessions.set_cookie(request, response, attempt, _COOKIE_SECONDS, "sign-in")
     return response
 
 
 @router.get("/sign-in/callback")
 async def callback(request: Request) -> Response:
-    broker = limits_of(request).broker
-    attempt = request.cookies.get(sessions.cookie_name(broker, "sign-in"), "")
+    attempt = sessions.cookie(request, "sign-in")
     admission, then = await _code_flow(request).finish(attempt, request.query_params)
     response = await _admit(request, admission, then)
-    sessions.set_cookie(response, broker, "", 0, "sign-in")
+    sessions.set_cookie(request, response, "", 0, "sign-in")
     return response
 
 
@@ -117,9 +101,7 @@ async def _read_link(request: Request, key: str) -> Admission:
 async def show_link(request: Request) -> Response:
     key = request.query_params.get("key", "")
     admission = await _read_link(request, key)
-    async with limits_of(request).broker.store.transaction() as unit:
-        if await unit.rows(sa.select(sign_ins.c.id).filter_by(id=_used_as(admission))):
-            raise Refusal("forbidden", "already_used", _USED)
+    await sign_ins.check_unused(limits_of(request).broker, admission)
     return render(request, "sign_in/link.html", who=admission.session, key=key)
 
 

@@ -4,17 +4,13 @@ import secrets
 
 from fastapi import APIRouter, Response
 
-from ...app import documents, holds, tasks, warnings
-from ...app.inputs import Paging, checked_file, checked_id, validated
-from ...app.views import DocumentView, TaskView
-from ...core.access import UPLOADERS, serves
+from ...app import documents, task_details, tasks, warnings
+from ...app.inputs import Paging, checked_file, validated
+from ...app.views import DocumentView
+from ...core.access import UPLOADERS
 from ...core.base import Refusal, quoted
-from ...core.grant import check_may_start
-from ...core.workflow import Workflow
-from ...store import lists, reads
 from ..web import errors
 from .marked import pieces
-from .shown_documents import sources_of
 from .visit import MAX_FILES, Visit, Visitor
 
 router = APIRouter()
@@ -27,34 +23,18 @@ _CHOOSE_AUDIENCE = (
 )
 
 
-def _startable(visit: Visit) -> dict[str, Workflow]:
-    workflows = visit.caller.broker.config.workflows.items()
-    account = visit.session.account
-    return {n: w for n, w in workflows if serves(w.accounts, account) and visit.has(*w.roles)}
-
-
 async def _page(
     visit: Visit, failed: str | None = None, refusal: Refusal | None = None
 ) -> Response:
-    session, limits = visit.session, visit.caller.broker.config.limits
-    before = validated(Paging, {"before": visit.query.get("before")}).before
-    async with visit.caller.transaction() as unit:
-        rows = await lists.own_tasks(unit, session, before, _PAGE + 1)
-        actions = await reads.actions_of(unit, session, rows)
-        since = await reads.since(unit, session, rows)
-        uploads = await lists.own_uploads(unit, session, 10)
-        records = await lists.latest_records(unit, session, 50)
+    paging = validated(Paging, {"before": visit.query.get("before"), "limit": _PAGE})
+    own = await task_details.own_work(visit.caller, paging)
     return visit.page(
         "work/start.html",
         errors.explained(refusal)[0] if refusal else 200,
-        workflows=_startable(visit),
+        **vars(own),
         may_upload=visit.has(*UPLOADERS),
-        tasks=[TaskView.of(row, actions, unit.now, since) for row in rows[:_PAGE]],
-        paged=before is not None,
-        more=len(rows) > _PAGE,
-        uploads=uploads,
-        records=records,
-        limits=limits,
+        paged=paging.before is not None,
+        limits=visit.caller.broker.config.limits,
         max_files=MAX_FILES,
         key=secrets.token_urlsafe(),
         failed=failed,
@@ -90,10 +70,10 @@ async def _upload(visit: Visit, fields: dict[str, str]) -> list[DocumentView]:
 
 @router.post("/work")
 async def start(visit: Visitor) -> Response:
-    form, config = await visit.form(), visit.caller.broker.config
+    form = await visit.form()
     try:
         name, record = form.get("workflow", ""), form.get("record", "").strip()
-        kind = check_may_start(config.workflows.get(name), visit.session).record
+        kind = task_details.record_kind_of(visit.caller, name)
         if kind and not record:
             raise Refusal("invalid", "record_required", f"Say which {kind} it is about.")
         record = f"{kind}/{record.removeprefix(f'{kind}/')}" if kind else ""
@@ -114,7 +94,7 @@ async def start(visit: Visitor) -> Response:
 
 @router.post("/documents")
 async def upload(visit: Visitor) -> Response:
-    visit.session.require(*UPLOADERS)
+    documents.upload.check(visit.caller)
     form = await visit.form()
     try:
         if not visit.files:
@@ -133,23 +113,17 @@ async def upload(visit: Visitor) -> Response:
 
 @router.get("/tasks/{id_}")
 async def show(visit: Visitor, id_: str) -> Response:
-    session = visit.session
-    async with visit.caller.transaction() as unit:
-        row = await reads.task(unit, session, checked_id(id_, "task"))
-        actions = await reads.actions_of(unit, session, [row])
-        task = TaskView.of(row, actions, unit.now, await reads.since(unit, session, [row]))
-        (task,) = await tasks.as_read_by(visit.caller, unit, [row], [task])
-        stage = await lists.stage_of(unit, row) if row.state == "running" else None
-        sources = await sources_of(unit, visit.session, row)
+    found = await task_details.get(visit.caller, id_)
+    task = found.view
     return visit.page(
         "work/task.html",
         task=task,
-        holds=await holds.on_item(visit.caller, id_),
-        recalled=row.recalled_at is not None,
-        stage=_STAGES.get(stage or "", 3),
+        holds=found.holds,
+        recalled=found.recalled,
+        stage=_STAGES.get(found.stage or "", 3),
         pieces=pieces(task.text or "", task.marks, len(task.sources)),
         cautions=list(warnings.of_text(task.marks, task.removed, task.withheld)),
-        sources=sources,
+        shown=found.documents,
         trace_url=visit.caller.broker.config.console.trace_link(task.trace_id),
     )
 

@@ -4,14 +4,10 @@ from dataclasses import dataclass
 
 from ...app.views import ActionView
 from ...app.warnings import appearing, stated_in
-from ...config.checked import Config
-from ...connectors import Envelope, Sending
-from ...connectors.templates import ACTION, names_sent
 from ...core.approval import Action
 from ...core.arguments import Provenance, options
 from ...core.values import spelling_in
 from ...core.workflow import Bound, Choice, is_list
-from ...store.unit import Row
 from .marked import Piece, pieces
 
 
@@ -93,11 +89,3 @@ def amount(action: Action) -> str | None:
 def recipients(action: Action) -> list[str]:
     given = (action.decision.arguments.get(name, ()) for name in action.tool.destinations)
     return [each for value in given for each in ((value,) if isinstance(value, str) else value)]
-
-
-def envelope(config: Config, row: Row, action: Action) -> Envelope:
-    tool = action.tool
-    if config.revision(row.account, tool) != row.revision or row.revision is None:
-        return Envelope(carries_id=ACTION in names_sent(tool))
-    sending = Sending(row.account, row.id, row.idempotency_key, tool, action.decision.arguments, 0)
-    return config.connectors[tool.connector].spec.envelope(sending)

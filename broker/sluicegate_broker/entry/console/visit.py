@@ -10,9 +10,10 @@ from urllib.parse import urlencode
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from ...app import documents, sign_ins
 from ...app.caller import Caller
 from ...app.inputs import File
-from ...core.access import UPLOADERS, Session
+from ...core.access import Session
 from ...core.base import Refusal
 from ..web.bodies import files_and_fields, form_fields
 from ..web.callers import admitted, key_for, limits_of
@@ -96,7 +97,7 @@ async def _posted(caller: Caller, request: Request, csrf: str) -> Visit:
     check_same_origin(request)
     files: Sequence[File] = ()
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
-        caller.session.require(*UPLOADERS)
+        documents.upload.check(caller)
         most = caller.broker.config.limits.file_bytes
         files, fields = await files_and_fields(request, most, MAX_FILES)
     else:
@@ -109,10 +110,10 @@ async def _posted(caller: Caller, request: Request, csrf: str) -> Visit:
 
 
 async def _visit(request: Request) -> AsyncIterator[Visit]:
-    broker, secret = limits_of(request).broker, sessions.secret_of(request)
-    if (session := await sessions.find(broker, secret)) is None:
+    broker, secret = limits_of(request).broker, sessions.cookie(request)
+    if (session := await sign_ins.find(broker, secret)) is None:
         raise SignedOut
-    csrf = sessions.csrf_token(broker, secret)
+    csrf = sign_ins.csrf_token(broker, secret)
     # Kept for the templates, since an error's page has the menu too.
     request.state.visit = Visit(Caller(broker, session), request, csrf)
     with admitted(request, session) as caller:

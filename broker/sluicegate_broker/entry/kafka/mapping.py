@@ -1,33 +1,23 @@
-"""Works out what a message asks for, in the API's own terms. It reads and stores nothing."""
+"""Works out what a message asks for, in the use cases' terms. It reads and stores nothing."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from ...app.caller import Caller
 from ...app.inputs import File, checked_file
+from ...app.messages import Unfit, Wanted
 from ...app.record_ids import record_key
 from ...app.tasks import TaskRequest, check_instruction
 from ...config.sources import Constant, DocumentMap, RecordMap, Rule
 from ...core.base import Refusal
 from ...core.records import RecordKind, revise
-from .reading import Place, Unfit
+from .reading import Place
 
 MAX_DOCUMENTS = 32
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """What an HTTP client would have sent: a record's body, forms with files, a task's body."""
-
-    record: str | None
-    push: dict[str, Any] | None
-    uploads: list[tuple[bytes, dict[str, object]]]
-    task: dict[str, object] | None
 
 
 def _pick(content: Place, pick: str | Constant) -> Place:
@@ -118,10 +108,11 @@ def wanted(caller: Caller, rule: Rule, content: Place) -> Wanted:
         labels = {"record": key, "audience": each.audience, "message": each.message}
         uploads.append((file.content, {"file": file.name, **labels}))
 
-    task: dict[str, object] | None = None
+    task = None
     if rule.task:
         instruction = _pick(content, rule.task.instruction)
-        task = {"workflow": rule.task.workflow, "instruction": instruction.text(), "record": key}
+        given = {"workflow": rule.task.workflow, "instruction": instruction.text(), "record": key}
         with _blaming(instruction):
-            check_instruction(caller, TaskRequest.of(task))
+            task = TaskRequest.of(given)
+            check_instruction(caller, task)
     return Wanted(key, push, uploads, task)

@@ -13,21 +13,13 @@ from sluicegate_contracts._json import DuplicateKeyError, holds_over, load_json
 from sluicegate_contracts._messages import MIB
 from sluicegate_contracts._wire import Frame
 
+from ...app.messages import Unfit
 from ...config.sources import ANY_TYPE, Rule, Source
 
 _log = logging.getLogger("sluicegate.sources")
 _MAX_BYTES = MIB
 _MAX_VALUES = 50_000
 _MAX_DIGITS = 40
-
-
-class Unfit(Exception):
-    """A message is refused. The pointer is from the configuration, so both are safe to tell."""
-
-    def __init__(self, code: str, pointer: str | None = None) -> None:
-        super().__init__(code)
-        self.code = code
-        self.pointer = pointer
 
 
 @dataclass(frozen=True)

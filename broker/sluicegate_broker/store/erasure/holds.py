@@ -41,3 +41,31 @@ async def count_everything(unit: Unit, account: str) -> dict[Kind, int]:
         query = sa.select(sa.func.count()).where(row.account == account, row.erased_at.is_(None))
         counts[kind] = (await unit.execute(query)).scalar_one()
     return counts
+
+
+async def by_id(unit: Unit, account: str, id_: str) -> Row | None:
+    rows = await unit.rows(sa.select(holds).filter_by(account=account, id=id_))
+    return rows[0] if rows else None
+
+
+async def in_force_with(unit: Unit, account: str, **columns: str) -> str | None:
+    """The id of a hold that has these values."""
+    query = sa.select(holds.c.id).filter_by(account=account, **columns).where(IN_FORCE)
+    return (await unit.execute(query)).scalar()
+
+
+async def page(
+    unit: Unit,
+    account: str,
+    released: bool,
+    among: Sequence[str] | None,
+    before: str | None,
+    most: int,
+) -> Sequence[Row]:
+    """Newest first."""
+    query = sa.select(holds).filter_by(account=account).where(~IN_FORCE if released else IN_FORCE)
+    if among is not None:
+        query = query.where(holds.c.id.in_(among))
+    if before:
+        query = query.where(holds.c.id < before)
+    return await unit.rows(query.order_by(holds.c.id.desc()).limit(most))

@@ -8,20 +8,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import sqlalchemy as sa
-
-from ..app.caller import Caller
-from ..app.views import ActionView, TaskView
-from ..core.base import Refusal, not_found
+from ..audit import citing, timeline
+from ..audit.citing import Citation
+from ..audit.timeline import Entry
+from ..core.access import Identifier
+from ..core.base import Refusal, Value, not_found
 from ..core.decision import Decision
 from ..core.exposure import Exposure
 from ..core.grant import Grant
-from ..store import reach, reads
-from ..store.tables import actions, documents, tasks
+from ..store import audit, reach, reads
 from ..store.unit import Row, Unit
-from . import citing, timeline
-from .citing import Citation
-from .timeline import Entry
+from .caller import Caller, for_roles
+from .inputs import checked_id
+from .views import ActionView, TaskView
+
+
+class Guess(Value):
+    """One more user id to hold against the pseudonyms."""
+
+    person: Identifier | None = None
 
 
 @dataclass(frozen=True)
@@ -175,26 +180,27 @@ def _citations(task: Row, exposure: Exposure, proposed: Sequence[Row]) -> list[C
     return list(dict.fromkeys(found))
 
 
-async def _one(unit: Unit, table: sa.Table, account: str, id_: str, what: str) -> Row:
-    rows = await unit.rows(sa.select(table).filter_by(account=account, id=id_))
-    if not rows:
-        raise not_found(what)
-    return rows[0]
+@for_roles("auditor", "admin")
+async def trace(caller: Caller, id_: str, what: Literal["action", "task"], guess: Guess) -> Lineage:
+    account, id_ = caller.session.account, checked_id(id_, what)
+    async with caller.transaction() as unit:
+        asked = await audit.action(unit, account, id_) if what == "action" else None
+        if what == "action" and asked is None:
+            raise not_found("action")
+        if (task := await audit.task(unit, account, asked.task_id if asked else id_)) is None:
+            raise not_found("task")
+        return await _lineage(caller, unit, task, asked, guess.person)
 
 
-async def trace(
-    caller: Caller, unit: Unit, id_: str, what: Literal["action", "task"], guess: str | None
+async def _lineage(
+    caller: Caller, unit: Unit, task: Row, asked: Row | None, guess: str | None
 ) -> Lineage:
-    """`guess` is one more user id to hold against the pseudonyms."""
     account = caller.session.account
-    asked = await _one(unit, actions, account, id_, what) if what == "action" else None
-    task = await _one(unit, tasks, account, asked.task_id if asked else id_, "task")
     proposed = await reads.actions_of(unit, caller.session, [task])
     about = [row for row in proposed if asked is None or row.position == asked.position]
     exposure = Exposure.model_validate_json(task.exposure)
     ids = [each.id for each in exposure.documents]
-    stored = reach.DOCUMENTS.where(documents.c.account == account, documents.c.id.in_(ids))
-    rows = {row.id: row for row in await unit.rows(stored)}
+    rows = {row.id: row for row in await audit.documents_among(unit, account, ids)}
     citations = _citations(task, exposure, [asked] if asked else proposed)
     facts = [
         Fact(number, fact.document_id, [each for each in citations if each.fact == number])

@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import sqlalchemy as sa
-
 from sluicegate_notation.struck import without_struck
 
-from ...core.access import Session
-from ...core.exposure import Excerpt, ExposedDocument, Exposure
-from ...pipeline.briefing import Briefing
-from ...store import pipeline_queries, reads
-from ...store.tables import passages
-from ...store.unit import Row, Unit
+from ..core.access import Session
+from ..core.exposure import Excerpt, ExposedDocument, Exposure
+from ..pipeline.briefing import Briefing
+from ..store import documents, pipeline_queries, reads
+from ..store.unit import Row, Unit
 
 _MAX_HIDDEN = 5
 _AROUND_CHARS = 400
@@ -33,7 +30,7 @@ class Quote:
 
 
 @dataclass(frozen=True)
-class Source:
+class QuotedDocument:
     document: ExposedDocument
     quotes: Sequence[Quote]
     # The first few. Nearly every file has metadata, so that is left to the document's own page.
@@ -78,12 +75,10 @@ def _in_place(number: int, fact: Excerpt, at: Row | None, near: Sequence[Row]) -
 async def _hidden_in(unit: Unit, account: str, document: ExposedDocument) -> Sequence[Row]:
     if document.labels.never_reproduce or not document.hidden.keys() - {"metadata"}:
         return ()
-    query = sa.select(passages).filter_by(account=account, document_id=document.id)
-    query = query.where(passages.c.hidden != "metadata").order_by(passages.c.position)
-    return await unit.rows(query.limit(_MAX_HIDDEN))
+    return await documents.hidden_passages(unit, account, document.id, _MAX_HIDDEN)
 
 
-async def sources_of(unit: Unit, session: Session, task: Row) -> list[Source]:
+async def of_task(unit: Unit, session: Session, task: Row) -> list[QuotedDocument]:
     """For a task that the session has opened. Uploads come first, as the likelier to mislead."""
     exposure = Exposure.model_validate_json(task.exposure)
     ids = Briefing.model_validate_json(task.briefing).passages if task.briefing else ()
@@ -92,12 +87,8 @@ async def sources_of(unit: Unit, session: Session, task: Row) -> list[Source]:
     opened = await reads.titles(unit, session, [each.id for each in exposure.documents])
     places = [_passage_of(f, shown) if f.document_id in opened else None for f in exposure.facts]
     beside = [(at.document_id, at.position + by) for at in places if at for by in (-1, 1)]
-    query = sa.select(passages).filter_by(account=task.account, hidden=None)
-    query = query.where(sa.tuple_(passages.c.document_id, passages.c.position).in_(beside))
-    # SQLite uses no index for a list of pairs.
-    query = query.where(passages.c.document_id.in_({document for document, _ in beside}))
-    near = await unit.rows(query) if beside else ()
-    sources = []
+    near = await documents.visible_passages_at(unit, task.account, beside)
+    found = []
     for document in sorted(exposure.documents, key=lambda d: d.labels.origin == "approved"):
         closed = document.labels.never_reproduce
         quotes = [
@@ -108,5 +99,5 @@ async def sources_of(unit: Unit, session: Session, task: Row) -> list[Source]:
         notable = quotes or document.labels.origin == "unverified"
         wanted = notable and document.id in opened
         hidden = await _hidden_in(unit, task.account, document) if wanted else ()
-        sources.append(Source(document, quotes, hidden))
-    return sources
+        found.append(QuotedDocument(document, quotes, hidden))
+    return found

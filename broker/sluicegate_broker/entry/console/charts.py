@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
-
-from .figures import DAY
+from datetime import UTC, datetime, timedelta
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ def columns(start: float, counts: Sequence[Counter[str]], names: Sequence[str]) 
             if height := 100 * each[name] / scale:
                 top -= height
                 pieces.append(Piece(series, round(top, 2), round(height, 2)))
-        date = datetime.fromtimestamp(start + number * DAY, UTC)
+        date = datetime.fromtimestamp(start, UTC) + timedelta(days=number)
         left = round(step * (number + 0.15), 2)
         days.append(Day(f"{date.day} {date:%b}", [each[name] for name in names], left, pieces))
     totals = [sum(each[name] for each in counts) for name in names]

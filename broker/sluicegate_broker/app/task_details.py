@@ -1,0 +1,71 @@
+"""A person's own work, and all that they need to read one task's answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..core.access import serves
+from ..core.grant import check_may_start
+from ..core.workflow import Workflow
+from ..store import lists, reads
+from ..store.unit import Row
+from . import holds, shown_documents, tasks
+from .caller import Caller
+from .inputs import Paging, checked_id
+from .shown_documents import QuotedDocument
+from .views import TaskView
+
+
+@dataclass(frozen=True)
+class OwnWork:
+    """`workflows` are those that they may start, and `records` the latest that they may open."""
+
+    workflows: dict[str, Workflow]
+    tasks: list[TaskView]
+    more: bool
+    uploads: Sequence[Row]
+    records: list[str]
+
+
+@dataclass(frozen=True)
+class TaskDetails:
+    view: TaskView
+    recalled: bool
+    # The step that a running task is at, if it has one.
+    stage: str | None
+    documents: list[QuotedDocument]
+    holds: list[str]
+
+
+def record_kind_of(caller: Caller, workflow: str) -> str | None:
+    """It refuses a workflow that this person may not start."""
+    return check_may_start(caller.broker.config.workflows.get(workflow), caller.session).record
+
+
+async def own_work(caller: Caller, paging: Paging) -> OwnWork:
+    session = caller.session
+    async with caller.transaction() as unit:
+        rows = await lists.own_tasks(unit, session, paging.before, paging.limit + 1)
+        actions = await reads.actions_of(unit, session, rows)
+        since = await reads.since(unit, session, rows)
+        uploads = await lists.own_uploads(unit, session, 10)
+        records = await lists.latest_records(unit, session, 50)
+    workflows = {
+        name: each
+        for name, each in caller.broker.config.workflows.items()
+        if serves(each.accounts, session.account) and not session.roles.isdisjoint(each.roles)
+    }
+    views = [TaskView.of(row, actions, unit.now, since) for row in rows[: paging.limit]]
+    return OwnWork(workflows, views, len(rows) > paging.limit, uploads, records)
+
+
+async def get(caller: Caller, id_: str) -> TaskDetails:
+    session = caller.session
+    async with caller.transaction() as unit:
+        row = await reads.task(unit, session, checked_id(id_, "task"))
+        actions = await reads.actions_of(unit, session, [row])
+        view = TaskView.of(row, actions, unit.now, await reads.since(unit, session, [row]))
+        (view,) = await tasks.as_read_by(caller, unit, [row], [view])
+        stage = await lists.stage_of(unit, row) if row.state == "running" else None
+        documents = await shown_documents.of_task(unit, session, row)
+    held = await holds.on_item(caller, id_)
+    return TaskDetails(view, row.recalled_at is not None, stage, documents, held)
