@@ -1,7 +1,6 @@
 """Makes the production broker's authenticator, which trusts the company's OIDC provider."""
 
 import ssl
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -16,23 +15,33 @@ if TYPE_CHECKING:
     from .code_flow import CodeFlow
 
 
-# Frozen, so that settings which cannot be changed fit it.
-@dataclass(frozen=True)
 class ProviderSettings(Protocol):
     """The part of `config.production.ProductionSettings` that is about signing in."""
 
-    oidc_issuer: str
-    oidc_audience: str
-    oidc_ca_file: Path | None
-    oidc_account_claim: str
-    oidc_user_claim: str
-    oidc_roles_claim: str
-    oidc_groups_claim: str
-    public_url: HttpUrl | None
-    oidc_client_id: str | None
-    oidc_client_secret: SecretStr | None
-    oidc_scopes: str
-    ledger_key: SecretStr
+    @property
+    def oidc_issuer(self) -> str: ...
+    @property
+    def oidc_audience(self) -> str: ...
+    @property
+    def oidc_ca_file(self) -> Path | None: ...
+    @property
+    def oidc_account_claim(self) -> str: ...
+    @property
+    def oidc_user_claim(self) -> str: ...
+    @property
+    def oidc_roles_claim(self) -> str: ...
+    @property
+    def oidc_groups_claim(self) -> str: ...
+    @property
+    def public_url(self) -> HttpUrl | None: ...
+    @property
+    def oidc_client_id(self) -> str | None: ...
+    @property
+    def oidc_client_secret(self) -> SecretStr | None: ...
+    @property
+    def oidc_scopes(self) -> str: ...
+    @property
+    def ledger_key(self) -> SecretStr: ...
 
 
 def _code_flow(settings: ProviderSettings, keys: ProviderKeys, api: Authenticator) -> "CodeFlow":
