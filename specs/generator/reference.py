@@ -17,8 +17,6 @@ from .schemas import Json
 PAGES = SPECS.parent / "docs/reference"
 _BLOCK = re.compile(r"(<!-- generated: (.+?) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
 _MEANING = re.compile(r"^\| `(\w+)` \|[^|]*\|[^|]*\|(.*)\|$", re.MULTILINE)
-# So many commands take these that the page explains them once.
-_COMMON_FLAGS = ("--json", "--env-file")
 _TYPES = {"string": "Text", "array": "List", "object": "Table"}
 
 
@@ -36,20 +34,10 @@ def _argument(argument: Any) -> str:
     return (name if argument.required else f"[{name}]") + ("" if argument.nargs == 1 else "...")
 
 
-def _flag(option: Any) -> str:
-    value = "" if option.is_flag else option.metavar or _choices(option) or option.name.upper()
-    return f"{' / '.join(option.opts + option.secondary_opts)} {value}".strip()
-
-
 def _option(option: Any) -> str:
-    said = [option.help]
-    if option.required:
-        said.append("Required.")
-    if option.max is not None:
-        said.append(f"From {_number(option.min)} to {_number(option.max)}.")
-    if option.default and option.show_default:
-        said.append(f"Default: {option.default}.")
-    return f"  - `{_flag(option)}`: {' '.join(said)}"
+    value = "" if option.is_flag else option.metavar or _choices(option) or option.name.upper()
+    flag = f"{'|'.join(option.opts + option.secondary_opts)} {value}".strip()
+    return (flag if option.required else f"[{flag}]") + ("..." if option.multiple else "")
 
 
 def _commands(group: Any, *above: str) -> Iterator[str]:
@@ -58,11 +46,11 @@ def _commands(group: Any, *above: str) -> Iterator[str]:
             yield from _commands(command, *above, name)
             continue
         options = [each for each in command.params if each.param_type_name == "option"]
-        common = [each for each in options if each.opts[0] in _COMMON_FLAGS]
         usage = [*above, name, *(_argument(each) for each in command.params if each not in options)]
-        usage += (f"[{_flag(each)}]" for each in common)
-        yield f"- **`{' '.join(usage)}`**: {' '.join(command.help.split())}"
-        yield from (_option(each) for each in options if each not in common)
+        usage += map(_option, options)
+        # The page is an overview, and leaves the rest of the help to `--help`.
+        summary = command.help.partition("\n\n")[0]
+        yield f"- `{' '.join(usage)}`: {' '.join(summary.split())}"
 
 
 def _routes(openapi: Json) -> Iterator[str]:
