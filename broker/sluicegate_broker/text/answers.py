@@ -105,7 +105,8 @@ class Answers:
             marking = [each for result in results.values() for each in to_mark(result)]
             questions = [question for each in assumed.values() for question in each]
             # Most drafts pass unchanged, so their marks are asked for on the first trip.
-            await self._ask(questions, () if trip else marking)
+            may_be_last = trip == 0 or all(kind is FindLeaks for kind, _ in questions)
+            await self._ask(questions, marking if may_be_last else ())
             unsettled = [
                 n for n in unsettled if any(self._known[q] != a for q, a in assumed[n].items())
             ]
