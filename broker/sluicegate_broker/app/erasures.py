@@ -23,7 +23,7 @@ from ..store.database import StoreUnavailable
 from ..store.erasure import lineage
 from ..store.erasure import receipts as stored
 from ..store.unit import Row, Unit, new_id
-from ..text.recognize.folding import fold
+from ..text.folding import fold
 from . import holds
 from .caller import Caller, for_roles
 from .inputs import Paging, checked_id

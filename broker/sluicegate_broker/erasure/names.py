@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from urllib.parse import unquote
 
-from ..text.recognize.folding import fold
+from ..text.folding import fold
 
 # JSON that was stored as text, such as a denied proposal's arguments.
 _ESCAPE = re.compile(r"(?<!\\)\\++(?:u([0-9a-fA-F]{4})|[nrt])")

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from ..core.base import quoted
-from ..text.recognize.folding import fold
+from ..text.folding import fold
 from .names import is_searchable
 
 _LABEL = re.compile(r"^(?:[-*\u2022]|\d+[.)]|[^\W\d][\w-]{0,24}(?: [a-z]+){0,2}:)\s+")

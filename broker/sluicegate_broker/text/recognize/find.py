@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from operator import attrgetter
 
+from ..folding import fold
 from . import addresses, banks, cards, columns, key_blocks, passwords, phones, tokens
-from .folding import fold
 from .private import Private
 from .repeats import spellings, with_repeats
 
