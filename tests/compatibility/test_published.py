@@ -68,9 +68,13 @@ def test_every_code_that_the_routes_spell_out_is_published():
         for kind, code in re.findall(r'Refusal\(\s*"(\w+)",\s*"(\w+)"', path.read_text())
     }
     assert {(401, "token_missing"), (409, "not_in_review"), (400, "invalid_json")} <= spelled
-    # Only the console's forms get these.
-    unpublished = {code for status, code in spelled if code not in codes[status]}
-    assert unpublished == {"invalid_form", "no_longer_first"}
+    # Only the console gets these: from its forms, its sign-in and its download of an original.
+    assert {(status, code) for status, code in spelled if code not in codes[status]} == {
+        (400, "invalid_form"),
+        (409, "no_longer_first"),
+        (403, "already_used"),
+        (403, "document_recalled"),
+    }
 
 
 @pytest.mark.parametrize(
