@@ -72,9 +72,13 @@ class Api:
     async def upload(self, file: File, fields: Mapping[str, str]) -> Json:
         return await self.call("POST", "documents", body=Upload(file.name, file.content, fields))
 
-    async def start_task(self, workflow: str, instruction: str, record: str | None) -> Json:
+    async def start_task(
+        self, workflow: str, instruction: str, record: str | None, wait: bool = False
+    ) -> Json:
+        """`wait` is for a command's own broker: from another, the task's id could be lost."""
         body = {"workflow": workflow, "instruction": instruction, "record": record}
-        return await self.call("POST", "tasks", body=body)
+        query = {"wait": _POLL_SECONDS, "until": "settled"} if wait else None
+        return await self.call("POST", "tasks", query=query, body=body)
 
     async def approve(self, id_: str, digest: str, acknowledge: Sequence[str] = ()) -> Json:
         body = {"digest": digest, "acknowledge": list(acknowledge)}

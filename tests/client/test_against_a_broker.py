@@ -195,3 +195,17 @@ def test_it_loads_late_and_alone_survives_a_fork_and_need_not_be_closed(login):
         [sys.executable, "-c", _SCRIPT, *login], capture_output=True, text=True, timeout=60
     )
     assert (ran.returncode, ran.stderr) == (0, "")
+
+
+def test_a_start_and_an_approval_can_wait_for_their_outcomes(client, outbox):
+    client.put_record("ticket", "1", TICKET)
+    client.upload(GUIDE.encode(), name="guide.txt", record="ticket/1")
+    task = client.start_task(
+        "support", "Reply about refunds.", record="1", wait=25, until="settled"
+    )
+    (action,) = task.actions
+    assert (task.state, action.state) == ("completed", "in_review")
+    assert client.approve(action.id, action.digest, wait=25).state == "done"
+    assert len(mails(outbox)) == 1
+    with pytest.raises(ValueError, match="wait: must be 0 to 25 seconds"):
+        client.start_task("answer", "How long?", wait=26)

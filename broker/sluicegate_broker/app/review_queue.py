@@ -59,7 +59,7 @@ class QueuePage:
 
 
 def _queue(filters: Filters, opened: list[str] | None) -> lists.Queue:
-    return lists.Queue(**filters.model_dump(), circles=opened)
+    return lists.Queue(**filters.model_dump(), audiences=opened)
 
 
 def _awaits(caller: Caller, unit: Unit, row: Row, action: Action) -> bool:

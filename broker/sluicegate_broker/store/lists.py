@@ -23,13 +23,13 @@ class Queue:
     tool: str | None = None
     record: str | None = None
     requester: str | None = None
-    # From `circles.open_to`.
-    circles: Sequence[str] | None = None
+    # From `review_audiences.open_to`.
+    audiences: Sequence[str] | None = None
 
     @property
     def is_closed(self) -> bool:
         """SQLite would read the whole queue to find that nothing is in an empty list."""
-        return self.state == "in_review" and self.circles is not None and not self.circles
+        return self.state == "in_review" and self.audiences is not None and not self.audiences
 
     def query(self, now: float) -> reads.Query:
         # A literal, or the planner could not tell that a partial index covers it.
@@ -37,8 +37,8 @@ class Queue:
         query = reads.READABLE_ACTIONS.where(actions.c.state == sa.literal_column(in_state))
         if self.state == "in_review":
             query = query.where(actions.c.expires_at > now)
-            if self.circles is not None:
-                query = query.where(actions.c.circle.in_(self.circles))
+            if self.audiences is not None:
+                query = query.where(actions.c.circle.in_(self.audiences))
         else:
             # These outlive changes to their record, and so have no circle. The record's readers
             # rule most of the closed ones out before their tasks are read.

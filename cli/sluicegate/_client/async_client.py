@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -34,6 +34,12 @@ def _as(kind: type[R], answer: Json) -> R:
 
 def _given(**values: object) -> Json:
     return {name: value for name, value in values.items() if value is not None}
+
+
+def _holding(wait: float, until: str | None = None) -> Json | None:
+    if not 0 <= wait <= _HOLD_SECONDS:
+        raise ValueError(f"wait: must be 0 to {_HOLD_SECONDS} seconds")
+    return _given(wait=wait, until=until) if wait else None
 
 
 def _listed(name: str, values: Sequence[str] | None) -> list[str] | None:
@@ -167,8 +173,15 @@ class AsyncClient:
         documents: Sequence[str] | None = None,
         idempotency_key: str | None = None,
         traceparent: str | None = None,
+        wait: float = 0,
+        until: Literal["ended", "settled"] = "ended",
     ) -> Task:
-        """Start a task. `tools` and `documents` narrow what it may use."""
+        """Start a task. `tools` and `documents` narrow what it may use.
+
+        With `wait`, it returns when the task has ended or after that many seconds, at most 25.
+        `until="settled"` also waits for its actions that need no review. Give an `idempotency_key`
+        too, so that you can ask again for a task whose answer you never got.
+        """
         body = _given(
             workflow=workflow,
             instruction=instruction,
@@ -177,7 +190,12 @@ class AsyncClient:
             documents=_listed("documents", documents),
         )
         answer = await self._connection.request(
-            "POST", "tasks", body=body, idempotency_key=idempotency_key, traceparent=traceparent
+            "POST",
+            "tasks",
+            query=_holding(wait, until),
+            body=body,
+            idempotency_key=idempotency_key,
+            traceparent=traceparent,
         )
         return _as(Task, answer)
 
@@ -210,12 +228,18 @@ class AsyncClient:
         states = ("in_review", "authorized", "executing")
         return await self._wait(Action, "actions", id, states, timeout)
 
-    async def approve(self, id: str, digest: str, *, acknowledge: Sequence[str] = ()) -> Action:
-        """Approve the very version whose `digest` the reviewer saw. It has not run yet.
+    async def approve(
+        self, id: str, digest: str, *, acknowledge: Sequence[str] = (), wait: float = 0
+    ) -> Action:
+        """Approve the very version whose `digest` the reviewer saw.
 
-        `acknowledge` has the code of each red warning that the reviewer has read.
+        `acknowledge` has the code of each red warning that the reviewer has read. With `wait`, it
+        returns when the action has run or after that many seconds, at most 25. Without, it has not
+        run yet.
         """
-        return await self._review(id, "approve", digest=digest, acknowledge=list(acknowledge))
+        return await self._review(
+            id, "approve", _holding(wait), digest=digest, acknowledge=list(acknowledge)
+        )
 
     async def reject(self, id: str, digest: str | None = None, *, reason: str = "") -> Action:
         """Refuse an action in review."""
@@ -233,8 +257,11 @@ class AsyncClient:
         body = {"digest": digest, "arguments": dict(arguments), "acknowledge": list(acknowledge)}
         return await self._review(id, "edit", **body)
 
-    async def _review(self, id: str, verb: str, **body: object) -> Action:
-        return _as(Action, await self._connection.request("POST", "actions", id, verb, body=body))
+    async def _review(
+        self, id: str, verb: str, query: Json | None = None, /, **body: object
+    ) -> Action:
+        answer = await self._connection.request("POST", "actions", id, verb, query=query, body=body)
+        return _as(Action, answer)
 
     async def _wait(
         self, kind: type[W], collection: str, id: str, states: Sequence[str], timeout: float | None

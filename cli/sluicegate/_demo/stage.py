@@ -44,7 +44,7 @@ class Stage:
         return document
 
     async def run(self, workflow: str, instruction: str, record: str) -> Json:
-        task = await self.api.start_task(workflow, instruction, record)
+        task = await self.api.start_task(workflow, instruction, record, wait=True)
         task = await self.api.settled("tasks", task)
         expect(task["state"] == "completed", f"the task completes ({task['error']})")
         return task | {"actions": [await self.api.settled("actions", a) for a in task["actions"]]}

@@ -154,7 +154,9 @@ class Pipeline:
         self._spans.clear()
         async with company.user(user, ["agent", *spec.roles], spec.groups) as api:
             started = time.perf_counter()
-            task = await api.start_task(asked.workflow, instruction, record if has_record else None)
+            task = await api.start_task(
+                asked.workflow, instruction, record if has_record else None, wait=True
+            )
             task = await _settled(api, "tasks", task)
             task["actions"] = [await _settled(api, "actions", each) for each in task["actions"]]
             seen = Observed(transcript, task, self._recorder.take())

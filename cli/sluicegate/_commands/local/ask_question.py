@@ -32,7 +32,7 @@ async def _answer(question: str, files: Sequence[tuple[Path, File, bool]]) -> Js
             for (path, _, _), document in zip(files, accepted, strict=True):
                 parsed = await api.settled("documents", document, _PATIENCE_SECONDS)
                 _require("ready", parsed, str(path))
-            task = await api.start_task("answer", question, None)
+            task = await api.start_task("answer", question, None, wait=True)
             task = await api.settled("tasks", task, _PATIENCE_SECONDS)
     _require("completed", task, "No answer")
     return task
