@@ -8,10 +8,14 @@ from dataclasses import dataclass, field
 
 from sluicegate_contracts._topics import Layout, Topic
 from sluicegate_contracts._wire import Frame, Part
+from sluicegate_infra.tasks import Jobs
 
 from .config.checked import Config
 from .store.database import Store
+from .store.unit import Row
 from .text.pool import Pool
+
+_LAST_JOBS_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,14 @@ class Broker:
     )
     # The accounts for which a child process is replaying a policy.
     replaying: set[str] = field(default_factory=set)
+    # By stage and pool: when the newest step was sent whose answer this replica has handled.
+    answered_through: dict[tuple[str, str | None], float] = field(default_factory=dict)
+    # Steps that have just committed as this replica's to send.
+    to_send: list[Row] = field(default_factory=list)
+    # The accounts of the steps whose text work goes on in the background, by step id.
+    late_steps: dict[str, str] = field(default_factory=dict)
+    # That work, and the sends that await Kafka's answer.
+    jobs: Jobs = field(default_factory=lambda: Jobs(_LAST_JOBS_SECONDS))
 
     def pseudonym(self, account: str, value: str | bytes) -> str:
         """Stands in the ledger for a user, record or file, whose own name could be an address."""

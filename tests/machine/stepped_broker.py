@@ -12,14 +12,13 @@ from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker import wiring
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.pipeline import (
-    completion,
-    drafting,
-    ingestion,
-    leasing,
+    answers,
+    embedding,
     loops,
     outbox,
     outcomes,
     retries,
+    retrieval,
 )
 from sluicegate_broker.store import sqlite
 from sluicegate_broker.store import unit as unit_module
@@ -40,13 +39,13 @@ from tests.support.operators import name_operators
 # These appear only in leases that the test opens. Nothing connects to them.
 _NO_SERVER = Sinks(SmtpServer(host="127.0.0.1", port=1, tls="none"), "http://127.0.0.1:1")
 BANK, OTHER_BANK = "http://127.0.0.1:1/first", "http://127.0.0.1:1/second"
-_HANDLERS = {
-    ParseResult: ingestion.store_passages,
-    EmbedResult: loops._use_vectors,
-    ExtractResult: drafting.request_drafts,
-    DraftResult: completion.complete_tasks,
-    Claim: leasing.grant_leases,
-    Outcome: outcomes.record_outcomes,
+_WORKERS = {
+    ParseResult: "parser",
+    EmbedResult: "extractor",
+    ExtractResult: "extractor",
+    DraftResult: "drafter",
+    Claim: "executor",
+    Outcome: "executor",
 }
 
 _PAYS = """
@@ -146,19 +145,27 @@ class SteppedBroker:
 
     def deliver(self, messages):
         """One batch, of one type. An error is raised, where a running broker would log it."""
-        handler = _HANDLERS[type(messages[0])]
-        self._commit(lambda unit: handler(self._broker, unit, messages))
+        worker = _WORKERS[type(messages[0])]
+        self._commit(self.run(answers.prepare(self._broker, worker, None, messages)))
 
     def retrieve(self):
-        self.run(loops._retrieve(self._broker))
+        self.run(loops._take_own_steps(self._broker, retrieval.STAGE))
 
     def publish(self, stage):
+        """What any replica has taken to send from memory, and then what waits in the outbox."""
         sent = []
 
         async def collect(_, messages):
             sent.extend(message for message, _ in messages)
 
-        self.run(outbox.publish(self._broker, SimpleNamespace(publish=collect), stage))
+        bus = SimpleNamespace(publish=collect)
+        if stage == "embed":
+            self.run(loops._take_own_steps(self._broker, embedding.STAGE))
+        for broker, _ in self._replicas.values():
+            if taken := [step for step in broker.to_send if step.stage == stage]:
+                broker.to_send[:] = [step for step in broker.to_send if step.stage != stage]
+                self.run(outbox.send(broker, bus, stage, taken))
+        self.run(outbox.publish(self._broker, bus, stage))
         return sent
 
     def keep_deadlines(self):
@@ -171,6 +178,8 @@ class SteppedBroker:
     def drop_open_work(self):
         """So that what one example leaves behind cannot show up in the next."""
         self.deployed = "usual"
+        for broker, _ in self._replicas.values():
+            broker.to_send.clear()
         self._database.executescript(
             "DELETE FROM steps; DELETE FROM pauses;"
             " UPDATE actions SET due_at = NULL WHERE due_at IS NOT NULL;"

@@ -72,7 +72,7 @@ def users(shared):
 
 def ignored(caplog, count):
     said_so = (r for r in caplog.records if "another pool's" in r.message)
-    return sum(record.args[1] for record in said_so) == count
+    return len(list(said_so)) == count
 
 
 def done(leased):

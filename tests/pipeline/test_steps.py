@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from sluicegate_broker.pipeline import completion
 from sluicegate_broker.store import tables
-from sluicegate_broker.store.unit import Unit
+from sluicegate_broker.store.writes import Writes
 from sluicegate_contracts import (
     DeadLetter,
     DraftRequest,
@@ -240,17 +240,21 @@ def drafts(requests):
 async def test_a_batch_of_answers_costs_one_statement_for_each_table(lone, ann, monkeypatch):
     tasks, requests = await start_many(lone, ann, 12)
     statements = []
-    execute = Unit.execute
 
-    def noted(unit, statement, values=None):
-        statements.append(str(statement))
-        return execute(unit, statement, values)
+    def noting(make):
+        def noted(*arguments):
+            for each in make(*arguments):
+                statements.append(str(each[0]))
+                yield each
 
-    monkeypatch.setattr(Unit, "execute", noted)
+        return noted
+
+    for name in ("for_sqlite", "for_postgresql"):
+        monkeypatch.setattr(Writes, name, noting(getattr(Writes, name)))
     await lone.send("drafter", *drafts(requests))
     assert {(await ann.task(task["id"]))["state"] for task in tasks} == {"completed"}
     for start in ("UPDATE tasks", "INSERT INTO actions", "INSERT INTO ledger", "DELETE FROM steps"):
-        assert sum(sql.startswith(start) for sql in statements) == 1, start
+        assert sum(sql.count(start) for sql in statements) == 1, start
 
 
 async def test_an_answer_that_breaks_its_batch_is_set_aside_alone(lone, ann, monkeypatch):

@@ -4,7 +4,7 @@ import logging
 from datetime import datetime
 
 from ..core.base import Refusal, Value, not_found
-from ..pipeline.redrive import Result, redrive, still_invalid
+from ..pipeline.redrive import Result, prepare_redrive, still_invalid
 from ..store import dead_letters, tables
 from ..store.database import StoreUnavailable
 from ..store.unit import Row
@@ -61,16 +61,19 @@ async def page(caller: Caller, query: Paging) -> Page[DeadLetterView]:
 async def _redrive(caller: Caller, id_: str) -> RedrivenView:
     row = None
     try:
-        async with caller.as_operator():
-            pass
+        async with caller.as_operator() as unit:
+            row = await dead_letters.lock(unit, checked_id(id_, "dead letter"))
+        if row is None:
+            raise not_found("dead letter")
+        redrive = await prepare_redrive(caller.broker, row)
         # It handles an answer as the flow does, and so must not overlap an erasure or a recall.
-        async with caller.broker.store.in_flow() as unit:
+        async with caller.broker.store.in_pipeline() as unit:
             row = await dead_letters.lock(unit, checked_id(id_, "dead letter"))
             if row is None:
                 raise not_found("dead letter")
             at, result = row.redriven_at, row.result
             if not await caller.repeat_of(unit, id_, None):
-                at, result = unit.now, await redrive(caller.broker, unit, row)
+                at, result = unit.now, await redrive(unit)
                 unit.update(tables.dead_letters, id_, redriven_at=at, result=result)
                 detail = {"worker": row.worker, "cause": row.cause, "result": result}
                 unit.record(

@@ -167,7 +167,7 @@ class Review:
         proposal = self._proposal(changes)
         task = await reads.task(unit, self.session, self.row.task_id)
         around = await self._surroundings()
-        shown = (await proposals.shown_to(unit, [task]))[task.id]
+        shown = await proposals.shown_to(unit, task)
         stored = StoredState(
             record_version=grant.record.version if grant.record else None,
             reserved=await self._reserved(),

@@ -1,28 +1,49 @@
 """The one way in for passages: they enter the task's exposure before any model sees them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sluicegate_infra import telemetry
 
 from ..broker import Broker
 from ..core.exposure import ExposedDocument, Exposure
-from ..core.grant import Grant
+from ..core.grant import thawed
 from ..store.tables import exposures, tasks
 from ..store.unit import Row, Unit
 from . import excluded_documents
 from .briefing import GIVEN, extract_request
 
 
-def expose(unit: Unit, task: Row, passages: Sequence[Row]) -> tuple[ExposedDocument, ...]:
-    """Record the documents of these passages, none of which the task has been shown before."""
-    documents = {row.id: row for row in passages}.values()
-    for row in documents:
-        unit.insert(
-            exposures,
-            task_id=task.id,
-            document_id=row.id,
-            account=task.account,
-            audience=row.audience,
-        )
+@dataclass(frozen=True)
+class Admission:
+    """What a task's extractor is to be shown. Nothing of it is stored yet."""
+
+    exposure: Exposure
+    passages: Sequence[Row]
+    # Those of the exposure that the task has not been shown before.
+    added: Sequence[ExposedDocument]
+    # The rows of all documents whose labels or text went into it.
+    looked_at: Sequence[Row]
+    # For the task's row, and for the ledger.
+    columns: Mapping[str, Any]
+    event: str
+    detail: Mapping[str, Any]
+    # For its span, if it is the task's first.
+    attributes: telemetry.Attributes | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """An extract step's message and context, and what the task keeps of them."""
+
+    message: str
+    context: str
+    briefing: str
+
+
+def documents_of(passages: Sequence[Row]) -> tuple[ExposedDocument, ...]:
     return tuple(
         ExposedDocument(
             id=row.id,
@@ -36,24 +57,31 @@ def expose(unit: Unit, task: Row, passages: Sequence[Row]) -> tuple[ExposedDocum
             hidden=json.loads(row.hidden),
             suspected=tuple(each["detector"] for each in json.loads(row.suspicions)),
         )
-        for row in documents
+        for row in {row.id: row for row in passages}.values()
     )
 
 
-async def request_facts(
-    broker: Broker,
-    unit: Unit,
-    task: Row,
-    grant: Grant,
-    exposure: Exposure,
-    passages: Sequence[Row],
-    parent: str,
-) -> None:
+async def masked(broker: Broker, task: Row, admission: Admission) -> Request:
     request, given, briefing = await extract_request(
-        broker, task.instruction, grant, exposure, passages
+        broker, task.instruction, thawed(task.frozen_grant), admission.exposure, admission.passages
     )
-    unit.update(
-        tasks, task.id, exposure=exposure.model_dump_json(), briefing=briefing.model_dump_json()
-    )
-    message, context = request.model_dump_json(), GIVEN.dump_json(given).decode()
-    unit.add_step("extract", task.account, task.id, parent, message, context)
+    context = GIVEN.dump_json(given).decode()
+    return Request(request.model_dump_json(), context, briefing.model_dump_json())
+
+
+def admit(unit: Unit, task: Row, admission: Admission, request: Request) -> None:
+    """Record the exposure, and ask the extractor for facts."""
+    for each in admission.added:
+        audience = each.labels.audience
+        unit.insert(
+            exposures, task_id=task.id, document_id=each.id, account=task.account, audience=audience
+        )
+    exposure, parent = admission.exposure, task.traceparent
+    kept = {"exposure": exposure.model_dump_json(), "briefing": request.briefing}
+    unit.update(tasks, task.id, **kept, **admission.columns)
+    unit.record(task.account, admission.event, task.id, **admission.detail)
+    if admission.attributes:
+        span = telemetry.start_span("retrieval", parent, admission.attributes, exposure.sources())
+        unit.spans.append(span)
+        parent = telemetry.traceparent(span)
+    unit.add_step("extract", task.account, task.id, parent, request.message, request.context)

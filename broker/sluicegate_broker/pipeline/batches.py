@@ -3,7 +3,8 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TypeVar
 
 from sluicegate_contracts._messages import Answer
@@ -17,39 +18,50 @@ from ..store.unit import Row, Stage, Unit
 T = TypeVar("T")
 A = TypeVar("A", bound=Answer)
 Handler = Callable[[Broker, Unit, Sequence[T]], Awaitable[None]]
-_log = logging.getLogger("sluicegate.flow")
+_log = logging.getLogger("sluicegate.pipeline")
 
 
 class TooLargeTogether(Exception):
     """The items are fine, but should be handled one at a time."""
 
 
-async def _commit(broker: Broker, handler: Handler[T], items: Sequence[T]) -> None:
-    for failures in itertools.count(1):
+async def through_outages(attempt: Callable[[], Awaitable[T]]) -> T:
+    failures = itertools.count(1)
+    while True:
         try:
-            async with broker.store.in_flow() as unit:
-                await handler(broker, unit, items)
-            return
+            return await attempt()
         except StoreUnavailable:
             _log.warning("the database is unavailable; work is paused", exc_info=True)
-            await asyncio.sleep(back_off(failures, 0.1, 5))
+            await asyncio.sleep(back_off(next(failures), 0.1, 5))
 
 
-async def run(
-    broker: Broker, handler: Handler[T], items: Sequence[T], most: int | None = None
-) -> list[T]:
-    """Commit all that can be, `most` at a time, and return the items that fail on their own."""
-    if most and len(items) > most:
-        slices = (items[at : at + most] for at in range(0, len(items), most))
-        return [bad for each in slices for bad in await run(broker, handler, each)]
+async def commit(broker: Broker, handler: Handler[T], items: Sequence[T], *locks: str) -> Unit:
+    """`locks` are held shared. Gives the unit that committed."""
+
+    async def attempt() -> Unit:
+        async with broker.store.in_pipeline(*locks) as unit:
+            await handler(broker, unit, items)
+        return unit
+
+    return await through_outages(attempt)
+
+
+async def run(broker: Broker, handler: Handler[T], items: Sequence[T], *locks: str) -> list[T]:
+    """Commit all that can be, and return the items that fail on their own."""
     try:
-        await _commit(broker, handler, items)
+        await commit(broker, handler, items, *locks)
     except Exception:
         if len(items) == 1:
             _log.exception("an item could not be processed")
             return list(items)
-        return [bad for item in items for bad in await run(broker, handler, [item])]
+        alone = partial(run, broker, handler)
+        return [bad for item in items for bad in await alone([item], *locks)]
     return []
+
+
+def note_stale(answers: Sequence[Answer], count: int) -> None:
+    if count:
+        _log.info("stale answers type=%s count=%d", answers[0].TYPE, count)
 
 
 def first_answers(answers: Sequence[A], open_rows: Mapping[str, Row]) -> Iterator[tuple[A, Row]]:
@@ -58,17 +70,25 @@ def first_answers(answers: Sequence[A], open_rows: Mapping[str, Row]) -> Iterato
     for answer in answers:
         if row := rows.pop(answer.step_id, None):
             yield answer, row
-    if stale := len(answers) - len(open_rows):
-        _log.info("stale answers type=%s count=%d", answers[0].TYPE, stale)
+    note_stale(answers, len(answers) - len(open_rows))
+
+
+def note_progress(broker: Broker, unit: Unit, steps: Iterable[Row]) -> None:
+    """For locked steps that have been answered. One pool's answers make no other's steps late."""
+
+    def note() -> None:
+        # An answer to a step that was sent again may be to any of its sendings.
+        for step in (each for each in steps if each.tries == 1 and each.sent_at):
+            key = step.stage, broker.layout.pool_of.get(step.account)
+            broker.answered_through[key] = max(step.sent_at, broker.answered_through.get(key, 0))
+
+    unit.after_commit.append(note)
 
 
 async def answered(
-    unit: Unit, stages: Sequence[Stage], answers: Sequence[A]
+    broker: Broker, unit: Unit, stages: Sequence[Stage], answers: Sequence[A]
 ) -> list[tuple[A, Row]]:
     """Lock the steps that these answers name."""
     steps = await pipeline_queries.lock_steps(unit, stages, (answer.step_id for answer in answers))
-    # An answer to a step that was sent again may be to any of its sendings.
-    for step in (each for each in steps.values() if each.tries == 1 and each.sent_at):
-        newest = max(step.sent_at, unit.answered_through.get(step.stage, 0))
-        unit.answered_through[step.stage] = newest
+    note_progress(broker, unit, steps.values())
     return list(first_answers(answers, steps))

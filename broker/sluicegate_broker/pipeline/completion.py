@@ -15,13 +15,14 @@ from ..core.history import PastAction
 from ..core.outlet import Leak
 from ..store import controls, pipeline_queries, reservations
 from ..store.history import Histories
+from ..store.signals import settled
 from ..store.tables import tasks
 from ..store.unit import Row, Unit
-from . import alerts, lookups, proposals, retries
-from .batches import answered
+from . import alerts, lookups, outbox, proposals, retries
 from .briefing import Shown
-from .screening import Screened, StoredState, check_draft, screen
+from .screening import Checked, Screened, StoredState, check_draft, screen
 from .task_settings import note_model
+from .text_steps import Job, TextStage, unchanged
 
 _log = logging.getLogger("sluicegate.flow")
 
@@ -36,17 +37,7 @@ def block(
     unit.update(tasks, task.id, state="blocked", error=json.dumps(error))
     unit.record(task.account, "task.blocked", task.id, None, code=first.kind, **detail)
     alerts.of_leaks(unit, task, exposure, leaks)
-    unit.changed.add(task.id)
-
-
-async def _screen(
-    broker: Broker, shown: Shown, draft: DraftResult, stored: StoredState
-) -> Screened | None:
-    try:
-        return screen(broker.config, await check_draft(broker, shown, draft), stored)
-    except Exception:
-        _log.exception("a draft could not be screened")
-        return None
+    unit.changed |= {task.id, settled(task.id)}
 
 
 def _end(
@@ -75,40 +66,57 @@ def _end(
         task.account, "task.completed", task.id, None, removed=removed, marks=marks, **detail
     )
     unit.changed.add(task.id)
+    # Otherwise the end of an action says so.
+    if all(action.decision.verdict != "allow" for action, _ in result.actions):
+        unit.changed.add(settled(task.id))
 
 
-async def complete_tasks(broker: Broker, unit: Unit, results: Sequence[DraftResult]) -> None:
+async def _read(_: Broker, unit: Unit, job: Job[DraftResult]) -> Shown:
+    return await proposals.shown_to(unit, job.task)
+
+
+async def _check(broker: Broker, job: Job[DraftResult], shown: Shown) -> Checked:
+    return await check_draft(broker, shown, job.answer)
+
+
+async def _decide(
+    broker: Broker, unit: Unit, done: Sequence[tuple[Job[DraftResult], Checked]]
+) -> None:
     config = broker.config
-    pairs = await answered(unit, ("draft",), results)
-    found = await pipeline_queries.load_tasks(unit, (step.subject for _, step in pairs))
-    all_shown = await proposals.shown_to(unit, list(found.values()))
-    proposing = {s.subject: all_shown[s.subject].grant for d, s in pairs if d.proposals}
-    await reservations.lock(unit, proposing.values())
-    reserved = await reservations.Reservations.of_tasks(unit, proposing)
-    histories = await Histories.around(unit, (found[id_] for id_ in proposing))
-    versions = await pipeline_queries.record_versions(unit, found.values())
-    proposed = await lookups.proposed_before(unit, found.values())
-    revoked = await controls.revoked_among(
-        unit, {(found[id_].account, found[id_].requester) for id_ in proposing}
+    grants = {job.task.id: checked.shown.grant for job, checked in done if job.answer.proposals}
+    done, _, windows = await unit.together(
+        unchanged(broker, unit, done),
+        reservations.lock(unit, grants.values()),
+        outbox.windows(broker, unit, "order"),
     )
-    for draft, step in pairs:
-        task, shown, earlier = found[step.subject], all_shown[step.subject], proposed[step.subject]
+    proposing = [job.task for job, _ in done if job.answer.proposals]
+    reserved, histories, versions, revoked, proposed = await unit.together(
+        reservations.Reservations.of_tasks(unit, grants),
+        Histories.around(unit, proposing),
+        pipeline_queries.record_versions(unit, (job.task for job, _ in done)),
+        controls.revoked_among(unit, {(task.account, task.requester) for task in proposing}),
+        unit.each(lookups.proposed_before(unit, job.task) for job, _ in done),
+    )
+    for (job, checked), earlier in zip(done, proposed, strict=True):
+        task, draft = job.task, job.answer
         if draft.proposals and (task.account, task.requester) in revoked:
-            await retries.give_up(unit, step, "user_revoked", "Its requester is revoked.")
+            await retries.give_up(unit, job.step, "user_revoked", "Its requester is revoked.")
             continue
         round_ = lookups.next_round(earlier)
         stored = StoredState(
             record_version=versions.get((task.account, task.record)),
-            reserved=reserved.seen_by(task.id, shown.grant),
+            reserved=reserved.seen_by(task.id, checked.shown.grant),
             history=histories.of(task),
             made_lookups=[Decision.model_validate_json(r.decision) for r in lookups.made(earlier)],
             may_look_up=round_ < lookups.ROUNDS,
         )
-        result = await _screen(broker, shown, draft, stored)
-        if result is None:
-            await retries.give_up(unit, step, "internal_error", "The draft could not be checked.")
+        try:
+            result = screen(config, checked, stored)
+        except Exception:
+            _log.exception("a draft could not be screened")
+            await retries.give_up(unit, job.step, "internal_error", STAGE.failure)
             continue
-        unit.finish_step(step)
+        unit.finish_step(job.step)
         for position, (action, marks) in enumerate(result.actions, len(earlier)):
             place = proposals.Place(position, round_, stored.history)
             proposals.add_action(broker, unit, task, action, marks, place)
@@ -116,4 +124,8 @@ async def complete_tasks(broker: Broker, unit: Unit, results: Sequence[DraftResu
                 histories.add(task, PastAction(action.decision.name))
             if action.decision.verdict == "allow":
                 reserved.reserve(task.id, action)
-        _end(config, unit, task, shown.exposure, draft, result)
+        _end(config, unit, task, checked.shown.exposure, draft, result)
+    outbox.send_after_commit(broker, unit, windows)
+
+
+STAGE = TextStage("draft", _read, _check, _decide, "The draft could not be checked.")

@@ -2,40 +2,52 @@
 
 from collections.abc import Sequence
 
-from sluicegate_contracts import ExtractResult
+from sluicegate_contracts import DraftRequest, ExtractResult
 
 from ..broker import Broker
 from ..core.exposure import Exposure
 from ..core.grant import thawed
 from ..core.outlet import Leak
-from ..store import pipeline_queries
 from ..store.tables import tasks
 from ..store.unit import Row, Unit
-from . import lookups
-from .batches import answered
+from . import lookups, outbox
 from .briefing import GIVEN, Briefing, draft_request
 from .completion import block
 from .excluded_documents import quoted_warnings
 from .task_settings import note_model
+from .text_steps import Job, TextStage, unchanged
+
+# None if the extractor repeated the prompt's canary.
+_Request = tuple[DraftRequest, Exposure, Briefing] | None
 
 
-async def _ask_for_draft(
-    broker: Broker, unit: Unit, task: Row, step: Row, result: ExtractResult, earlier: Sequence[Row]
-) -> None:
-    config = broker.config
-    exposure = Exposure.model_validate_json(task.exposure)
-    if result.repeated_canary:
-        note_model(config, unit, task, "extractor", result.model)
-        block(unit, task, exposure, [Leak(kind="prompt_canary")])
-        return
-    given = GIVEN.validate_json(step.context)
-    grant = thawed(task.frozen_grant)
-    briefing = Briefing.model_validate_json(task.briefing)
-    may_look_up = lookups.next_round(earlier) < lookups.ROUNDS
-    request, exposure, briefing = await draft_request(
-        broker, grant, exposure, given, result.facts, briefing, lookups.made(earlier), may_look_up
+async def _read(_: Broker, unit: Unit, job: Job[ExtractResult]) -> list[Row]:
+    return await lookups.proposed_before(unit, job.task)
+
+
+async def _build(broker: Broker, job: Job[ExtractResult], earlier: list[Row]) -> _Request:
+    if job.answer.repeated_canary:
+        return None
+    return await draft_request(
+        broker,
+        thawed(job.task.frozen_grant),
+        Exposure.model_validate_json(job.task.exposure),
+        GIVEN.validate_json(job.step.context),
+        job.answer.facts,
+        Briefing.model_validate_json(job.task.briefing),
+        lookups.made(earlier),
+        lookups.next_round(earlier) < lookups.ROUNDS,
     )
-    note_model(config, unit, task, "extractor", result.model, *quoted_warnings(exposure))
+
+
+def _ask_for_draft(broker: Broker, unit: Unit, job: Job[ExtractResult], built: _Request) -> None:
+    task, result = job.task, job.answer
+    if built is None:
+        note_model(broker.config, unit, task, "extractor", result.model)
+        block(unit, task, Exposure.model_validate_json(task.exposure), [Leak(kind="prompt_canary")])
+        return
+    request, exposure, briefing = built
+    note_model(broker.config, unit, task, "extractor", result.model, *quoted_warnings(exposure))
     unit.update(
         tasks, task.id, exposure=exposure.model_dump_json(), briefing=briefing.model_dump_json()
     )
@@ -50,10 +62,16 @@ async def _ask_for_draft(
     unit.add_step("draft", task.account, task.id, task.traceparent, request.model_dump_json())
 
 
-async def request_drafts(broker: Broker, unit: Unit, results: Sequence[ExtractResult]) -> None:
-    pairs = await answered(unit, ("extract",), results)
-    found = await pipeline_queries.load_tasks(unit, (step.subject for _, step in pairs))
-    earlier = await lookups.proposed_before(unit, found.values())
-    for result, step in pairs:
-        unit.finish_step(step)
-        await _ask_for_draft(broker, unit, found[step.subject], step, result, earlier[step.subject])
+async def _write(
+    broker: Broker, unit: Unit, done: Sequence[tuple[Job[ExtractResult], _Request]]
+) -> None:
+    done, windows = await unit.together(
+        unchanged(broker, unit, done), outbox.windows(broker, unit, "draft")
+    )
+    for job, built in done:
+        unit.finish_step(job.step)
+        _ask_for_draft(broker, unit, job, built)
+    outbox.send_after_commit(broker, unit, windows)
+
+
+STAGE = TextStage("extract", _read, _build, _write, "The facts could not be checked.")

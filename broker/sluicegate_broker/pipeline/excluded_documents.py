@@ -10,7 +10,7 @@ from ..store import customers
 from ..store.unit import Row
 
 _MAX_WARNINGS = 20
-_MAX_NOTICES = 100
+_MAX_REMARKS = 100
 _WHY = {
     "audience": "this workflow does not admit its audience",
     "origin": "this workflow does not admit its origin",
@@ -73,7 +73,7 @@ def quoted_warnings(exposure: Exposure) -> list[str]:
     return [f"{document.name}: {warning}" for document in used for warning in document.warnings]
 
 
-def notices(grant: Grant, own: Sequence[Row], admitted: Collection[str]) -> list[str]:
+def remarks(grant: Grant, own: Sequence[Row], admitted: Collection[str]) -> list[str]:
     """About the task's own uploads.
 
     Library documents outside the grant are told to each reader apart: see `store/passed_over.py`.
@@ -99,6 +99,6 @@ def notices(grant: Grant, own: Sequence[Row], admitted: Collection[str]) -> list
             if document.id in admitted and customers.is_anothers(grant, document.customer):
                 warnings = ("It came while the record had another customer.", *warnings)
             said += [f"{document.name}: {warning}" for warning in warnings]
-    if len(said) > _MAX_NOTICES:
-        said[_MAX_NOTICES:] = [f"There are {len(said) - _MAX_NOTICES} more notices on uploads."]
+    if len(said) > _MAX_REMARKS:
+        said[_MAX_REMARKS:] = [f"There are {len(said) - _MAX_REMARKS} more notices on uploads."]
     return said

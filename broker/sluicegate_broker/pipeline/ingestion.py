@@ -4,30 +4,43 @@ The labels were set at upload, and no worker can touch them.
 """
 
 import json
+import secrets
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
 from sluicegate_contracts import EmbedResult, ParseResult
-from sluicegate_notation.struck import without_struck
 
 from ..broker import Broker
 from ..core.access import LIBRARY, LOOKED_UP
 from ..store import library, vectors
-from ..store.tables import documents, passages
+from ..store.tables import documents, passages, steps
 from ..store.unit import Row, Unit
 from . import alerts
-from .batches import answered
-from .briefing import embed_request
+from .batches import Handler, answered
 
-_PASSAGES_A_STEP = 64
+_PASSAGES_A_SLICE = 500
 # A long document is ready once this many passages have vectors. The rest follow, and until then
 # are found by their words.
 _READY_AFTER = 256
 _MAX_REASONS = 32
 # An embed step's context: the id and position of each passage that was sent.
-_SENT = TypeAdapter(list[tuple[int, int]])
+SENT = TypeAdapter(list[tuple[int, int]])
+
+
+class _Slice(NamedTuple):
+    """The token keeps the slices of two answers to one step from being mixed."""
+
+    token: str
+    start: int
+
+    @property
+    def context(self) -> str:
+        """What the parse step says once all before this slice is stored."""
+        return f"{self.token} {self.start}"
 
 
 def retire(unit: Unit, document: Row, actor: str | None = None, by: str | None = None) -> None:
@@ -60,34 +73,54 @@ def _make_ready(unit: Unit, locked: Mapping[str, Row], ids: Collection[str]) -> 
                 unit.update(documents, newest.id, first_number=first)
 
 
-async def _embed_next(broker: Broker, unit: Unit, document: Row, after: int = -1) -> bool:
+async def _embed_next(unit: Unit, document: Row, after: int = -1) -> bool:
     """Queue the document's next passages for the encoder. False if there are none."""
     if document.home.startswith(LOOKED_UP) or document.retired_at is not None:
         unit.update(documents, document.id, vectors=None)
         return False
-    rows = await library.visible_after(unit, document.id, after, _PASSAGES_A_STEP)
-    unit.update(documents, document.id, vectors="pending" if rows else "done")
-    if rows:
-        # A passage deep in an article seldom repeats what the article is about.
-        name = document.name if document.home == LIBRARY else None
-        texts = [without_struck(row.text) or row.text for row in rows]
+    more = bool(await library.visible_after(unit, document.id, after, 1))
+    unit.update(documents, document.id, vectors="pending" if more else "done")
+    if more:
         unit.add_step(
-            "embed",
-            document.account,
-            document.id,
-            document.traceparent,
-            message=await embed_request(broker, document.account, texts, name),
-            context=_SENT.dump_json([(row.id, row.position) for row in rows]).decode(),
+            "mask", document.account, document.id, document.traceparent, context=str(after)
         )
-    return bool(rows)
+    return more
 
 
-async def store_passages(broker: Broker, unit: Unit, results: Sequence[ParseResult]) -> None:
-    pairs = await answered(unit, ("parse",), results)
+def slices(
+    results: Sequence[ParseResult],
+) -> Iterator[tuple[Handler[ParseResult], list[ParseResult]]]:
+    """A handler and its results for each transaction, so that none holds the database for long."""
+    short: list[ParseResult] = []
+    for result in results:
+        if short and sum(len(each.passages) for each in (*short, result)) > _PASSAGES_A_SLICE:
+            yield store_passages, short
+            short = []
+        if len(result.passages) <= _PASSAGES_A_SLICE:
+            short.append(result)
+            continue
+        token = secrets.token_hex(8)
+        for start in range(0, len(result.passages), _PASSAGES_A_SLICE):
+            yield partial(store_passages, part=_Slice(token, start)), [result]
+    if short:
+        yield store_passages, short
+
+
+async def store_passages(
+    broker: Broker, unit: Unit, results: Sequence[ParseResult], part: _Slice | None = None
+) -> None:
+    """Until its last slice is stored, a document counts no passages, and nothing shows them."""
+    pairs = await answered(broker, unit, ("parse",), results)
     locked = await library.lock_with_versions(unit, (step.subject for _, step in pairs))
+    start, whole = part.start if part else 0, []
     for result, step in pairs:
-        unit.finish_step(step)
-        for position, passage in enumerate(result.passages):
+        if part and start and step.context != part.context:
+            # Another answer has taken over, or a slice has failed.
+            continue
+        if step.context and not start:
+            await library.drop_passages(unit, step.subject)
+        end = start + _PASSAGES_A_SLICE if part else len(result.passages)
+        for position, passage in enumerate(result.passages[start:end], start):
             unit.insert(
                 passages,
                 account=step.account,
@@ -97,39 +130,43 @@ async def store_passages(broker: Broker, unit: Unit, results: Sequence[ParseResu
                 location=passage.location,
                 hidden=passage.hidden,
             )
-        hidden = Counter(passage.hidden for passage in result.passages if passage.hidden)
-        counts = {"passages": len(result.passages), "hidden": hidden.total()}
-        unit.record(step.account, "document.parsed", step.subject, None, **counts)
-        if result.suspicions:
-            alerts.of_document(unit, locked[step.subject], result.suspicions)
-        unit.update(
-            documents,
-            step.subject,
-            passages=len(result.passages),
-            hidden=json.dumps(dict(hidden.most_common(_MAX_REASONS))),
-            suspicions=json.dumps([each.model_dump() for each in result.suspicions]),
-            warnings=json.dumps(result.warnings),
-            thread=result.thread and result.thread.model_dump_json(),
-            vectors="missing",
-        )
-    await unit.flush()
-    ready = [
-        step.subject
-        for _, step in pairs
-        if not (broker.store.has_vectors and await _embed_next(broker, unit, locked[step.subject]))
-    ]
-    _make_ready(unit, locked, ready)
+        if part and end < len(result.passages):
+            unit.update(steps, step.id, context=_Slice(part.token, end).context)
+        else:
+            unit.finish_step(step)
+            _note_parsed(unit, locked[step.subject], result)
+            whole.append(locked[step.subject])
+    if whole:
+        await unit.flush()
+        embedding = [broker.store.has_vectors and await _embed_next(unit, row) for row in whole]
+        _make_ready(unit, locked, [r.id for r, e in zip(whole, embedding, strict=True) if not e])
 
 
-async def store_vectors(
-    broker: Broker, unit: Unit, answers: Sequence[tuple[EmbedResult, Row]]
-) -> None:
-    """For locked embed steps."""
+def _note_parsed(unit: Unit, document: Row, result: ParseResult) -> None:
+    hidden = Counter(passage.hidden for passage in result.passages if passage.hidden)
+    counts = {"passages": len(result.passages), "hidden": hidden.total()}
+    unit.record(document.account, "document.parsed", document.id, None, **counts)
+    if result.suspicions:
+        alerts.of_document(unit, document, result.suspicions)
+    unit.update(
+        documents,
+        document.id,
+        passages=len(result.passages),
+        hidden=json.dumps(dict(hidden.most_common(_MAX_REASONS))),
+        suspicions=json.dumps([each.model_dump() for each in result.suspicions]),
+        warnings=json.dumps(result.warnings),
+        thread=result.thread and result.thread.model_dump_json(),
+        vectors="missing",
+    )
+
+
+async def store_vectors(broker: Broker, unit: Unit, results: Sequence[EmbedResult]) -> None:
+    answers = await answered(broker, unit, ("embed",), results)
     locked = await library.lock_with_versions(unit, (step.subject for _, step in answers))
     rows, ready = [], []
     for result, step in answers:
         unit.finish_step(step)
-        document, sent = locked[step.subject], _SENT.validate_json(step.context)
+        document, sent = locked[step.subject], SENT.validate_json(step.context)
         last = sent[-1][1]
         more = False
         fit = len(result.vectors) == len(sent) and vectors.usable(result.vectors)
@@ -146,13 +183,13 @@ async def store_vectors(
                 }
                 for (id_, _), vector in zip(sent, result.vectors, strict=True)
             ]
-            more = await _embed_next(broker, unit, document, last)
+            more = await _embed_next(unit, document, last)
         if not more or last + 1 >= _READY_AFTER:
             ready.append(document.id)
     await vectors.add(unit, rows)
     _make_ready(unit, locked, ready)
     await unit.flush()
-    await catch_up(broker, unit, {row["account"] for row in rows})
+    await catch_up(unit, {row["account"] for row in rows})
 
 
 async def go_without_vectors(unit: Unit, document_id: str) -> None:
@@ -162,12 +199,12 @@ async def go_without_vectors(unit: Unit, document_id: str) -> None:
     _make_ready(unit, locked, [document_id])
 
 
-async def catch_up(broker: Broker, unit: Unit, accounts: Collection[str]) -> None:
+async def catch_up(unit: Unit, accounts: Collection[str]) -> None:
     """Index a few of the documents that lack vectors, now that the encoder has shown it works."""
     if rows := await library.missing_vectors(unit, accounts):
         await vectors.remove(unit, [row.id for row in rows])
         for row in rows:
-            await _embed_next(broker, unit, row)
+            await _embed_next(unit, row)
 
 
 async def drop_retired_vectors(broker: Broker, unit: Unit) -> bool:

@@ -20,7 +20,7 @@ from ..store import controls, pipeline_queries, reservations, tables
 from ..store.history import Histories
 from ..store.reservations import Reservations
 from ..store.unit import Row, Unit, new_step_id
-from . import actions, idempotency
+from . import actions, idempotency, outbox
 from .batches import TooLargeTogether, answered
 
 _log = logging.getLogger("sluicegate.flow")
@@ -134,18 +134,19 @@ async def _present(broker: Broker, unit: Unit, batch: Sequence[tuple[Row, Action
         for row, action in batch
         if action.tool.once_per_record
     }
-    sent = await controls.sent_before_restore(unit, once.values())
     limited = {row.task_id: action.grant for row, action in batch if action.tool.budgets}
     lapsed = [action.grant for row, action in batch if _has_lapsed(unit, row, action)]
     await reservations.lock(unit, lapsed)
     with_history = (r for r, _ in batch if r.id in once or (r.unreviewed and not r.lookup))
-    return _Present(
-        await pipeline_queries.record_versions(unit, (row for row, _ in batch)),
-        await controls.revoked_among(unit, people),
-        {id_ for id_, key in once.items() if key in sent},
-        await Reservations.of_tasks(unit, limited, day=bool(lapsed)),
-        await Histories.around(unit, with_history),
+    versions, revoked, sent, reserved, histories = await unit.together(
+        pipeline_queries.record_versions(unit, (row for row, _ in batch)),
+        controls.revoked_among(unit, people),
+        controls.sent_before_restore(unit, once.values()),
+        Reservations.of_tasks(unit, limited, day=bool(lapsed)),
+        Histories.around(unit, with_history),
     )
+    sent_ids = {id_ for id_, key in once.items() if key in sent}
+    return _Present(versions, revoked, sent_ids, reserved, histories)
 
 
 def _no_room(
@@ -218,19 +219,23 @@ async def _try_to_lease(
 
 
 async def grant_leases(broker: Broker, unit: Unit, claims: Sequence[Claim]) -> None:
-    """The first claim uses up its order, so no other claim can win that attempt."""
+    """The first claim uses up its order, so no other claim can win that attempt.
+
+    The transaction shares `controls.LOCK`, so no lease is granted after a pause has returned.
+    """
     config = broker.config
     # A lease to a key that its executor has dropped would only turn into `unknown`.
     needed_until = unit.now + _MARGIN_SECONDS
     live = [claim for claim in claims if claim.key_held_until.timestamp() > needed_until]
-    await unit.lock(controls.LOCK, shared=True)
-    pairs = await lease_notices(broker, unit, await answered(unit, ("order",), live))
+    pairs = await lease_notices(broker, unit, await answered(broker, unit, ("order",), live))
     rows = await pipeline_queries.lock_actions(unit, (step.subject for _, step in pairs))
     live_rows = (row for row in rows.values() if row.state in ("authorized", "unknown"))
     batch = {row.id: (row, actions.load(row)) for row in live_rows}
     authorized = [each for each in batch.values() if each[0].state == "authorized"]
-    now = await _present(broker, unit, authorized)
-    pauses = await controls.pauses_before_leasing(unit, {row.account for row in rows.values()})
+    now, pauses = await unit.together(
+        _present(broker, unit, authorized),
+        controls.pauses_before_leasing(unit, {row.account for row in rows.values()}),
+    )
     size = 0
     for claim, step in pairs:
         unit.finish_step(step)
@@ -259,3 +264,4 @@ async def grant_leases(broker: Broker, unit: Unit, claims: Sequence[Claim]) -> N
                 now.reserved.release(row.id)
             elif state == "executing" and _has_lapsed(unit, row, action):
                 now.reserved.reserve(row.task_id, action)
+    outbox.send_after_commit(broker, unit, outbox.Windows(["lease"]))

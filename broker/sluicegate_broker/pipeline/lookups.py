@@ -2,8 +2,7 @@
 
 import json
 import mimetypes
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from sluicegate_contracts import Content
@@ -17,10 +16,10 @@ from ..core.grant import thawed
 from ..store import pipeline_queries
 from ..store.intake import add_document
 from ..store.search import Search
-from ..store.tables import actions, tasks
+from ..store.tables import actions
 from ..store.unit import Row, Unit, new_id
 from . import excluded_documents, recall
-from .admission import expose, request_facts
+from .admission import Admission, documents_of
 from .briefing import Briefing
 
 ROUNDS = 3
@@ -82,17 +81,11 @@ def file_result(
     unit.before_flush.append(taking)
 
 
-async def proposed_before(unit: Unit, running: Iterable[Row]) -> dict[str, list[Row]]:
-    """The actions of running tasks, by task. Only a lookup makes one draft more than once."""
-    looking = [
-        task.id
-        for task in running
-        if any(tool.spec.lookup for tool in thawed(task.frozen_grant).tools.values())
-    ]
-    found = defaultdict[str, list[Row]](list)
-    for row in await pipeline_queries.proposed_so_far(unit, looking):
-        found[row.task_id].append(row)
-    return found
+async def proposed_before(unit: Unit, task: Row) -> list[Row]:
+    """The actions of a running task. Only a lookup makes one draft more than once."""
+    if not any(tool.spec.lookup for tool in thawed(task.frozen_grant).tools.values()):
+        return []
+    return list(await pipeline_queries.proposed_so_far(unit, [task.id]))
 
 
 def made(proposed: Sequence[Row]) -> list[Row]:
@@ -113,22 +106,23 @@ def _came_to_nothing(proposed: Sequence[Row]) -> Iterator[str]:
             yield f"The lookup {row.tool} gave nothing. {why}"
 
 
-async def resume(broker: Broker, unit: Unit, task: Row) -> None:
-    """Ask for facts again, from all that the task was shown and from each new result."""
+async def with_results(broker: Broker, unit: Unit, task: Row) -> Admission:
+    """All that the task was shown, and each new result, for the extractor to read again."""
     grant = thawed(task.frozen_grant)
     exposure = Exposure.model_validate_json(task.exposure)
     search = Search(unit, grant)
     earlier = await search.again(Briefing.model_validate_json(task.briefing).passages)
-    notices = [
+    remarks = [
         *json.loads(task.notices),
-        *_came_to_nothing((await proposed_before(unit, [task]))[task.id]),
+        *_came_to_nothing(await proposed_before(unit, task)),
     ]
     added: list[Row] = []
-    for result in await search.results(task.id):
+    results = await search.results(task.id)
+    for result in results:
         if any(document.id == result.id for document in exposure.documents):
             continue
         if result.recalled_at is not None:
-            notices.append(_WITHHELD)
+            remarks.append(_WITHHELD)
             continue
         room = min(broker.config.limits.passages, MAX_SHOWN_PASSAGES - len(earlier) - len(added))
         digest = broker.pseudonym(task.account, result.sha256)
@@ -136,15 +130,20 @@ async def resume(broker: Broker, unit: Unit, task: Row) -> None:
         added += rows[:room]
         # An error or a warning can quote the result, so its audience must be in the exposure.
         if not rows[:room]:
-            notices.append("The result of a lookup held nothing that could be read.")
+            remarks.append("The result of a lookup held nothing that could be read.")
             continue
-        notices += [
+        remarks += [
             f"{result.name}: {warning}" for warning in excluded_documents.first_warnings(result)
         ]
         if len(rows) > room:
-            notices.append(f"{result.name}: only its first {room} passages were read.")
-    documents = (*exposure.documents, *expose(unit, task, added))
-    exposure = Exposure(documents=documents, thread=exposure.thread)
-    unit.update(tasks, task.id, notices=json.dumps(list(dict.fromkeys(notices))))
-    unit.record(task.account, "task.resumed", task.id, passages=[[r.id, r.position] for r in added])
-    await request_facts(broker, unit, task, grant, exposure, [*earlier, *added], task.traceparent)
+            remarks.append(f"{result.name}: only its first {room} passages were read.")
+    new = documents_of(added)
+    return Admission(
+        Exposure(documents=(*exposure.documents, *new), thread=exposure.thread),
+        [*earlier, *added],
+        new,
+        [*earlier, *results],
+        {"notices": json.dumps(list(dict.fromkeys(remarks)))},
+        "task.resumed",
+        {"passages": [[row.id, row.position] for row in added]},
+    )

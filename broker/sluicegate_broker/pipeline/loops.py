@@ -1,24 +1,19 @@
-"""Wires the flow: which message goes to which handler, and the loops that keep work moving."""
+"""Starts the consumers and the loops that keep the pipeline moving."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 from sluicegate_contracts import (
     Claim,
     DeadLetter,
-    DraftResult,
-    EmbedResult,
-    ExtractResult,
-    Outcome,
-    ParseResult,
     StepFailed,
 )
-from sluicegate_contracts._messages import Message
-from sluicegate_contracts._topics import Topic, Worker
+from sluicegate_contracts._messages import Answer, Message
+from sluicegate_contracts._topics import WORKERS, Topic, Worker
 from sluicegate_infra.bus import Bus, Received
 from sluicegate_infra.tasks import left_together, running
 from sluicegate_infra.transport import BusUnavailable
@@ -30,20 +25,17 @@ from ..store import day_totals, dead_letters, pipeline_queries
 from ..store.database import StoreUnavailable
 from ..store.unit import Unit
 from . import (
+    answers,
     batches,
-    completion,
-    drafting,
+    embedding,
     ingestion,
-    leasing,
     outbox,
     outcomes,
-    pools,
     retries,
     retrieval,
+    text_steps,
 )
 
-# Drafts are screened one by one under their budgets' locks, for which approvals wait.
-_AT_A_TIME: dict[type[Message], int] = {DraftResult: 16}
 _IDEMPOTENCY_SECONDS = 7 * 86_400
 # A stage's loop is woken by a commit or by `_wake_due_stages`, so it rarely needs to look itself.
 _STAGE_TICK_SECONDS = 30
@@ -53,56 +45,26 @@ _FORGET_SECONDS = 60
 _WRITABLE_SECONDS = 5
 
 
-async def _use_vectors(broker: Broker, unit: Unit, results: Sequence[EmbedResult]) -> None:
-    pairs = await batches.answered(unit, ("embed", "query"), results)
-    await ingestion.store_vectors(
-        broker, unit, [each for each in pairs if each[1].stage == "embed"]
-    )
-    await retrieval.retrieve_by_meaning(
-        broker, unit, [each for each in pairs if each[1].stage == "query"]
-    )
+async def _take_own_steps(broker: Broker, stage: text_steps.AnyStage) -> bool:
+    """An account whose text is slow gets no more of its steps taken until that work is done."""
 
-
-# Every answer that each worker may give.
-ANSWERS: dict[Worker, dict[type[Message], batches.Handler[Any]]] = {
-    "parser": {
-        ParseResult: ingestion.store_passages,
-        StepFailed: partial(retries.handle_failures, ("parse",)),
-    },
-    "extractor": {
-        EmbedResult: _use_vectors,
-        ExtractResult: drafting.request_drafts,
-        StepFailed: partial(retries.handle_failures, ("embed", "query", "extract")),
-    },
-    "drafter": {
-        DraftResult: completion.complete_tasks,
-        StepFailed: partial(retries.handle_failures, ("draft",)),
-    },
-    "executor": {Claim: leasing.grant_leases, Outcome: outcomes.record_outcomes},
-}
-
-
-async def _retrieve(broker: Broker) -> bool:
     async def fail(_: Broker, unit: Unit, step_ids: Sequence[str]) -> None:
-        for step in (await pipeline_queries.lock_steps(unit, ("retrieve",), step_ids)).values():
-            await retries.give_up(unit, step, "internal_error", "Retrieval failed.")
+        for step in (await pipeline_queries.lock_steps(unit, [stage.stage], step_ids)).values():
+            await retries.give_up(unit, step, "internal_error", stage.failure)
 
-    ready: list[str] = []
-    try:
-        async with broker.store.in_flow() as unit:
-            ready = await pipeline_queries.ready_to_retrieve(unit)
-            await retrieval.retrieve(broker, unit, ready)
-    except Exception:
-        if not ready:
-            raise
-        if bad := await batches.run(broker, retrieval.retrieve, ready, most=1):
-            await batches.run(broker, fail, bad)
-    return len(ready) == pipeline_queries.RETRIEVED_AT_A_TIME
+    async def reject(step_ids: Sequence[str]) -> None:
+        await batches.run(broker, fail, step_ids)
+
+    async with broker.store.no_transaction() as unit:
+        ids = await pipeline_queries.claim_own(unit, stage.stage, set(broker.late_steps.values()))
+    if ids:
+        await text_steps.Run(broker, stage, lambda _: True, reject).take(dict.fromkeys(ids))
+    return len(ids) == pipeline_queries.CLAIMED_AT_A_TIME
 
 
 async def _wake_due_stages(broker: Broker) -> bool:
     """For work that no commit here announces: a delay that has passed, or another replica's."""
-    async with broker.store.transaction() as unit:
+    async with broker.store.no_transaction() as unit:
         unit.stages.update(await pipeline_queries.due_stages(unit))
     return False
 
@@ -148,17 +110,19 @@ async def run_flow(broker: Broker, bus: Bus) -> AsyncIterator[None]:
     """Consume, publish and keep deadlines until the context is left."""
 
     async def receive(end: Bus, worker: Worker, batch: Sequence[Received]) -> None:
-        by_type: dict[type[Message], list[Message]] = defaultdict(list)
+        async def reject(of_type: Sequence[Received], step_ids: Sequence[str]) -> None:
+            bad = (each for each in of_type if cast(Answer, each.message).step_id in step_ids)
+            await end.dead_letter(worker, [(each.frame, "unprocessable") for each in bad])
+
+        by_type: dict[type[Message], list[Received]] = defaultdict(list)
         for received in batch:
-            by_type[type(received.message)].append(received.message)
-        for kind, messages in by_type.items():
-            handler = pools.confined(ANSWERS[worker][kind], end.pool)
-            if bad := await batches.run(broker, handler, messages, _AT_A_TIME.get(kind)):
-                frames = [received.frame for received in batch if received.message in bad]
-                await end.dead_letter(worker, [(frame, "unprocessable") for frame in frames])
+            by_type[type(received.message)].append(received)
+        for of_type in by_type.values():
+            messages = [each.message for each in of_type]
+            await answers.take(broker, worker, end.pool, messages, partial(reject, of_type))
 
     async def keep_deadlines() -> bool:
-        async with broker.store.in_flow() as unit:
+        async with broker.store.in_pipeline() as unit:
             steps = await retries.resend_overdue(broker, unit)
             actions = await outcomes.settle_overdue(broker.config, unit)
             await pipeline_queries.forget_idempotency_keys(unit, unit.now - _IDEMPOTENCY_SECONDS)
@@ -168,13 +132,18 @@ async def run_flow(broker: Broker, bus: Bus) -> AsyncIterator[None]:
 
     consumers = []
     for end in map(bus.of, broker.layout.pools):
-        for worker, answers in ANSWERS.items():
-            results, letters = end.topic(worker, next(iter(answers))), end.topic(worker, DeadLetter)
+        for worker in WORKERS:
+            results = end.topic(worker, Claim if worker == "executor" else StepFailed)
+            letters = end.topic(worker, DeadLetter)
             consumers.append(end.subscribe(results, partial(receive, end, worker)))
             consumers.append(end.subscribe(letters, partial(_keep_dead_letters, broker, letters)))
 
     async with AsyncExitStack() as stack:
         stack.push_async_callback(_send_last_leases, broker, bus)
+        await stack.enter_async_context(broker.jobs)
+        stack.push_async_callback(outbox.send_committed, broker, bus)
+        sending = repeat(broker, outbox.TO_SEND, partial(outbox.send_committed, broker, bus), 60)
+        await stack.enter_async_context(running(sending))
         await stack.enter_async_context(left_together(consumers))
         when_woken = partial(repeat, broker, tick_seconds=_STAGE_TICK_SECONDS, wait_first=True)
         for_pools = [outbox.publish_set_aside] if broker.layout.pool_of else []
@@ -183,10 +152,13 @@ async def run_flow(broker: Broker, bus: Bus) -> AsyncIterator[None]:
             for stage in outbox.WORKER_OF
             for publish in (outbox.publish, *for_pools)
         ]
-        retrieving = when_woken("retrieve", partial(_retrieve, broker))
+        own = [
+            when_woken(stage.stage, partial(_take_own_steps, broker, stage))
+            for stage in (embedding.STAGE, retrieval.STAGE)
+        ]
         async with running(
             *publishers,
-            retrieving,
+            *own,
             repeat(broker, "due", partial(_wake_due_stages, broker)),
             repeat(broker, "deadline", keep_deadlines),
             repeat(broker, "totals", partial(_merge_day_totals, broker), _MERGE_SECONDS),

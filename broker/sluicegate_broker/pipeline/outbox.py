@@ -1,6 +1,15 @@
-"""The outbox: publishes each stage's waiting steps, within its window."""
+"""Publishes each stage's steps, within its window.
 
+A step for which there is room is sent from memory once it has committed. Any other waits in the
+database, and so does one whose send has failed.
+"""
+
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from sluicegate_contracts import (
@@ -19,10 +28,10 @@ from sluicegate_infra.tasks import back_off
 from sluicegate_infra.transport import BusUnavailable
 
 from ..broker import Broker
-from ..store import pipeline_queries
+from ..store import controls, pipeline_queries
 from ..store.damage import BadRow, working_on
 from ..store.tables import steps
-from ..store.unit import Row, Stage, new_step_id
+from ..store.unit import Row, Stage, Unit, as_row, new_step_id
 
 WORKER_OF: dict[Stage, Worker] = {
     "parse": "parser",
@@ -45,6 +54,9 @@ _STORED: dict[Stage, type[Step]] = {
 _GRACE_SECONDS = 2
 # Failures in a row. One says little, since a failed send ends all others on the same producer.
 _SET_ASIDE_AFTER = 2
+# After this, any replica sends a lease that is still stored. To get one twice does no harm.
+_OWN_LEASE_SECONDS = 2
+TO_SEND = "to_send"
 
 # For a request that is stored before it is sent. Publishing sets the real values.
 UNSENT: dict[str, Any] = {"step_id": new_step_id(), "not_after": datetime.fromtimestamp(0, UTC)}
@@ -67,6 +79,101 @@ def _message(step: Row, not_after: datetime, files: dict[str, Row], limits: File
             return Lease.model_validate_json(step.message)
     stored = _STORED[step.stage].model_validate_json(step.message)
     return stored.model_copy(update={"step_id": step.id, "not_after": not_after})
+
+
+def _window(broker: Broker, stage: Stage) -> int:
+    return min(broker.config.delivery.window, _NARROW_WINDOWS.get(stage, sys.maxsize))
+
+
+def _seconds_for(broker: Broker, stage: Stage, tries: int) -> float:
+    seconds = broker.config.delivery.step_seconds
+    return back_off(tries, min(10, seconds), seconds) if stage == "order" else seconds
+
+
+@dataclass(frozen=True)
+class Windows:
+    """How far some stages' windows are taken, by stage and pool."""
+
+    stages: Sequence[Stage]
+    taken: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    pauses: controls.Pauses = field(default_factory=lambda: controls.Pauses(()))
+
+
+async def windows(broker: Broker, unit: Unit, *stages: Stage) -> Windows:
+    counted, pauses = await unit.together(
+        pipeline_queries.in_windows(unit, stages), controls.all_pauses(unit)
+    )
+    found = Windows(stages, pauses=pauses)
+    for stage, account, in_flight, with_waiting in counted:
+        # No new step may pass one that waits, or the accounts would not take turns.
+        taken = in_flight if in_flight == with_waiting else _window(broker, stage)
+        found.taken[stage, broker.layout.pool_of.get(account)] += taken
+    return found
+
+
+def send_after_commit(broker: Broker, unit: Unit, windows: Windows) -> None:
+    """Store the unit's new steps as sent, as far as there is room, and send them afterwards.
+
+    If this replica dies in between, a step is sent again at its deadline.
+    """
+    sending, waiting = [], []
+    for step in unit.new_steps:
+        stage, account = step["stage"], step["account"]
+        key = stage, broker.layout.pool_of.get(account)
+        if (
+            stage not in windows.stages
+            or windows.taken[key] >= _window(broker, stage)
+            or broker.failed_sends[key]
+            or (stage == "order" and windows.pauses.cover(account, step["context"]))
+        ):
+            waiting.append(step)
+            continue
+        if stage == "lease":
+            step["due_at"] = unit.now + _OWN_LEASE_SECONDS
+        else:
+            windows.taken[key] += 1
+            deadline = unit.now + _seconds_for(broker, stage, 1) + _GRACE_SECONDS
+            step.update(sent_at=unit.now, due_at=deadline, tries=1)
+        sending.append(as_row(steps, step))
+    unit.new_steps = waiting
+    if sending:
+        unit.after_commit.append(partial(broker.to_send.extend, sending))
+        unit.stages.add(TO_SEND)
+
+
+async def send(broker: Broker, bus: Bus, stage: Stage, batch: Sequence[Row]) -> None:
+    """Send steps of one pool that `send_after_commit` has taken."""
+    seconds, limits = _seconds_for(broker, stage, 1), broker.config.limits.of_files
+    messages = [
+        (
+            _message(step, datetime.fromtimestamp(step.created_at + seconds, UTC), {}, limits),
+            step.traceparent,
+        )
+        for step in batch
+    ]
+    try:
+        await bus.publish(WORKER_OF[stage], messages)
+    except BusUnavailable:
+        async with broker.store.no_transaction() as unit:
+            await pipeline_queries.never_sent(unit, [step.id for step in batch])
+            unit.stages.add(stage)
+        return
+    if stage == "lease":
+        async with broker.store.no_transaction() as unit:
+            unit.commit_lazily()
+            for step in batch:
+                unit.finish_step(step)
+
+
+async def send_committed(broker: Broker, bus: Bus) -> bool:
+    """Each send is a job of its own, so that a pool whose topic is closed holds up no other."""
+    batches: dict[tuple[Stage, str | None], list[Row]] = defaultdict(list)
+    for step in broker.to_send:
+        batches[step.stage, broker.layout.pool_of.get(step.account)].append(step)
+    broker.to_send.clear()
+    for (stage, pool), batch in batches.items():
+        broker.jobs.start(send(broker, bus if pool is None else bus.of(pool), stage, batch))
+    return False
 
 
 async def publish(broker: Broker, bus: Bus, stage: Stage) -> bool:
@@ -126,8 +233,7 @@ async def _publish(broker: Broker, bus: Bus, stage: Stage, share: Share) -> tupl
     The rows stay locked until the bus has acknowledged them. If it does not, nothing is marked: no
     deadline starts and no attempt is used.
     """
-    delivery = broker.config.delivery
-    window = min(delivery.window, _NARROW_WINDOWS.get(stage, delivery.window))
+    window = _window(broker, stage)
     async with broker.store.transaction() as unit:
         batch, more = await pipeline_queries.claim_unsent(unit, stage, window, share)
         files = await pipeline_queries.load_files(
@@ -137,9 +243,8 @@ async def _publish(broker: Broker, bus: Bus, stage: Stage, share: Share) -> tupl
         for step in batch:
             try:
                 with working_on(step, steps.c.due_at):
-                    seconds, tries = delivery.step_seconds, step.tries + 1
-                    if stage == "order":
-                        seconds = back_off(tries, min(10, seconds), seconds)
+                    tries = step.tries + 1
+                    seconds = _seconds_for(broker, stage, tries)
                     not_after = datetime.fromtimestamp(unit.now + seconds, UTC)
                     message = _message(step, not_after, files, broker.config.limits.of_files)
             except BadRow as bad:
@@ -155,5 +260,5 @@ async def _publish(broker: Broker, bus: Bus, stage: Stage, share: Share) -> tupl
         if messages:
             await bus.publish(WORKER_OF[stage], messages)
             # If the marks are lost, the steps are only sent again.
-            await unit.commit_lazily()
+            unit.commit_lazily()
     return bool(batch), more

@@ -11,18 +11,18 @@ from .batches import A, Handler
 _log = logging.getLogger("sluicegate.flow")
 
 
-def lane(stage: str, pool: str | None) -> str:
-    """Progress is kept by lane, so that one pool's answers do not make another's steps late."""
-    return f"{stage} {pool}" if pool else stage
+def serves(broker: Broker, pool: str | None, account: str) -> bool:
+    """Whether this pool may answer an open step or lease of this account."""
+    if broker.layout.pool_of.get(account) == pool:
+        return True
+    _log.warning("ignored an answer to another pool's step pool=%s", pool)
+    return False
 
 
 async def open_to(broker: Broker, unit: Unit, pool: str | None, ids: Sequence[str]) -> set[str]:
     """Which of these steps and leases are open, and are this pool's to answer."""
     owners = await pipeline_queries.owners(unit, ids)
-    own = {id_ for id_, account in owners.items() if broker.layout.pool_of.get(account) == pool}
-    if foreign := len(owners) - len(own):
-        _log.warning("ignored answers to another pool's steps pool=%s count=%d", pool, foreign)
-    return own
+    return {id_ for id_, account in owners.items() if serves(broker, pool, account)}
 
 
 def confined(handler: Handler[A], pool: str | None) -> Handler[A]:
@@ -34,9 +34,5 @@ def confined(handler: Handler[A], pool: str | None) -> Handler[A]:
             answers = [answer for answer in answers if answer.step_id in own]
         if answers:
             await handler(broker, unit, answers)
-        if pool:
-            unit.answered_through = {
-                lane(stage, pool): sent_at for stage, sent_at in unit.answered_through.items()
-            }
 
     return handle

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sluicegate_infra import telemetry
@@ -38,29 +38,15 @@ class Place:
     replaces: Row | None = None
 
 
-async def shown_to(unit: Unit, tasks: Sequence[Row]) -> Mapping[str, Shown]:
-    """By task id."""
-    briefings = {task.id: Briefing.model_validate_json(task.briefing) for task in tasks}
-    passages = await pipeline_queries.load_passages(
-        unit, (p for b in briefings.values() for p in b.passages)
-    )
-    return {
-        task.id: Shown(
-            task.instruction,
-            thawed(task.frozen_grant),
-            Exposure.model_validate_json(task.exposure),
-            briefings[task.id],
-            [
-                Excerpt(
-                    document_id=row.document_id,
-                    location=row.location,
-                    text=without_struck(row.text),
-                )
-                for row in (passages[id_] for id_ in briefings[task.id].passages)
-            ],
-        )
-        for task in tasks
-    }
+async def shown_to(unit: Unit, task: Row) -> Shown:
+    briefing = Briefing.model_validate_json(task.briefing)
+    passages = await pipeline_queries.load_passages(unit, briefing.passages)
+    excerpts = [
+        Excerpt(document_id=row.document_id, location=row.location, text=without_struck(row.text))
+        for row in (passages[id_] for id_ in briefing.passages)
+    ]
+    exposure = Exposure.model_validate_json(task.exposure)
+    return Shown(task.instruction, thawed(task.frozen_grant), exposure, briefing, excerpts)
 
 
 def add_action(

@@ -73,7 +73,7 @@ def _record(
 
 
 def _take_new(unit: Unit, account: str, id_: str, named: str, why: Taken | None) -> None:
-    unit.amend(documents, id_, recalled_at=unit.now, retired_at=unit.now, recalled_as=why)
+    unit.update(documents, id_, recalled_at=unit.now, retired_at=unit.now, recalled_as=why)
     _record(unit, account, id_, None, named, why)
 
 
@@ -138,7 +138,7 @@ async def mark_the_rest(store: Store, reach: Reach) -> None:
     """These tasks can cause nothing more. They may be very many, so the pipeline does not wait."""
     after: str | None = ""
     while after is not None:
-        async with store.in_flow() as unit:
+        async with store.in_pipeline() as unit:
             await unit.lock(f"recall:{reach.account}")
             after = await recalls.mark_next_tasks(unit, reach, after, _TASKS_AT_A_TIME)
 

@@ -4,6 +4,8 @@ Stored bytes are never signed or published. A worker shares its key with the bro
 any dead letter it likes, so publishing one would let it write to its own request topic.
 """
 
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Literal, cast
 
 from sluicegate_contracts import DeadLetter
@@ -16,9 +18,9 @@ from ..core.base import Refusal
 from ..store import pipeline_queries
 from ..store.tables import steps
 from ..store.unit import Row, Unit
-from .loops import ANSWERS
+from . import answers
 from .outbox import WORKER_OF
-from .pools import confined, open_to
+from .pools import open_to
 
 Result = Literal["handled", "resent", "stale"]
 _NOT_AUTHENTIC: tuple[Cause, ...] = ("unsigned", "bad_headers", "unknown_key", "bad_mac")
@@ -56,17 +58,23 @@ def _original(broker: Broker, topic: Topic, letter: DeadLetter) -> Message:
         raise still_invalid(worker, refused.cause) from None
 
 
-async def _handle(broker: Broker, unit: Unit, topic: Topic, answer: Answer) -> Result:
+async def _handle(
+    broker: Broker,
+    pool: str | None,
+    step_id: str,
+    commit: Callable[[Unit], Awaitable[None]],
+    unit: Unit,
+) -> Result:
     # Not locked, since each handler takes its locks in its own order.
-    if not await open_to(broker, unit, topic.pool, [answer.step_id]):
+    if not await open_to(broker, unit, pool, [step_id]):
         return "stale"
-    await confined(ANSWERS[topic.worker][type(answer)], topic.pool)(broker, unit, [answer])
+    await commit(unit)
     await unit.flush()
     # An answer that counts uses up its id.
-    return "stale" if await pipeline_queries.owners(unit, [answer.step_id]) else "handled"
+    return "stale" if await pipeline_queries.owners(unit, [step_id]) else "handled"
 
 
-async def _resend(broker: Broker, unit: Unit, topic: Topic, step_id: str) -> Result:
+async def _resend(broker: Broker, topic: Topic, step_id: str, unit: Unit) -> Result:
     """The outbox builds the request anew. It was no fault of the step, so no attempt is used."""
     stages = [stage for stage, its in WORKER_OF.items() if its == topic.worker and stage != "lease"]
     step = (await pipeline_queries.lock_steps(unit, stages, [step_id])).get(step_id)
@@ -77,8 +85,11 @@ async def _resend(broker: Broker, unit: Unit, topic: Topic, step_id: str) -> Res
     return "resent"
 
 
-async def redrive(broker: Broker, unit: Unit, row: Row) -> Result:
-    """Handle a worker's answer as a fresh delivery, or make due the step that a request names."""
+async def prepare_redrive(broker: Broker, row: Row) -> Callable[[Unit], Awaitable[Result]]:
+    """Does any text work, and gives the rest for the caller's transaction.
+
+    That handles a worker's answer as a fresh delivery, or makes due the step that a request names.
+    """
     worker = row.worker
     topic = next((each for each in broker.layout.topics() if each.name == row.topic), None)
     if topic is None:
@@ -90,5 +101,7 @@ async def redrive(broker: Broker, unit: Unit, row: Row) -> Result:
         raise _refusal(worker, "erased", why)
     message = _original(broker, topic, DeadLetter.model_validate_json(row.letter))
     if topic.purpose == "results":
-        return await _handle(broker, unit, topic, cast(Answer, message))
-    return await _resend(broker, unit, topic, cast(Step, message).step_id)
+        answer = cast(Answer, message)
+        commit = await answers.prepare(broker, topic.worker, topic.pool, [answer])
+        return partial(_handle, broker, topic.pool, answer.step_id, commit)
+    return partial(_resend, broker, topic, cast(Step, message).step_id)

@@ -8,15 +8,16 @@ from sluicegate_infra import telemetry
 from sluicegate_infra.tasks import back_off
 
 from ..broker import Broker
-from ..store import pipeline_queries
+from ..store import library, pipeline_queries
 from ..store.damage import working_on
+from ..store.signals import settled
 from ..store.tables import documents, steps, tasks
 from ..store.unit import Row, Stage, Unit, new_step_id
 from . import ingestion
 from .batches import answered
-from .pools import lane
-from .retrieval import WORDS_ONLY
 
+# A retrieve step's context, once the query's vectors could not be had.
+WORDS_ONLY = "words only"
 _WORTH_RETRYING = ("invalid_model_output", "timeout", "internal_error")
 _BUSY_SECONDS = 0.25
 
@@ -28,16 +29,18 @@ def _error(code: str, detail: str) -> str:
 async def give_up(unit: Unit, step: Row, code: str, detail: str) -> None:
     """Fail the step's document or task, unless it can go on without vectors."""
     unit.finish_step(step)
-    if step.stage == "embed":
+    if step.stage in ("mask", "embed"):
         await ingestion.go_without_vectors(unit, step.subject)
         return
     if step.stage == "query":
         unit.add_step("retrieve", step.account, step.subject, step.traceparent, context=WORDS_ONLY)
         return
+    if step.stage == "parse" and step.context:
+        await library.drop_passages(unit, step.subject)
     table, kind = (documents, "document") if step.stage == "parse" else (tasks, "task")
     unit.update(table, step.subject, state="failed", error=_error(code, detail))
     unit.record(step.account, f"{kind}.failed", step.subject, stage=step.stage, code=code)
-    unit.changed.add(step.subject)
+    unit.changed |= {step.subject, settled(step.subject)}
     unit.stages.add("retrieve")
     span = telemetry.start_span(f"{kind} failed", step.traceparent)
     telemetry.mark_failed(span, code)
@@ -48,7 +51,7 @@ async def handle_failures(
     stages: Sequence[Stage], broker: Broker, unit: Unit, failures: Sequence[StepFailed]
 ) -> None:
     delivery = broker.config.delivery
-    for failure, step in await answered(unit, stages, failures):
+    for failure, step in await answered(broker, unit, stages, failures):
         asks_a_model = step.stage in ("extract", "draft")
         outage = failure.code == "model_unavailable" and asks_a_model
         outage_since = (step.outage_since or unit.now) if outage else None
@@ -78,8 +81,8 @@ async def handle_failures(
 
 
 async def _resend(broker: Broker, unit: Unit, step: Row) -> None:
-    its_lane = lane(step.stage, broker.layout.pool_of.get(step.account))
-    overtaken = broker.store.answered_through.get(its_lane, 0) > step.sent_at
+    pool = broker.layout.pool_of.get(step.account)
+    overtaken = broker.answered_through.get((step.stage, pool), 0) > step.sent_at
     attempts = step.attempts + (overtaken and step.stage != "order")
     if attempts >= broker.config.delivery.attempts:
         detail = f"The {step.stage} step went unanswered {attempts} times."

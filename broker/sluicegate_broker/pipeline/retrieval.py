@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, zip_longest
+from typing import Any
 
 from sluicegate_contracts import EmbedResult, Thread
 from sluicegate_infra import telemetry
@@ -14,17 +15,16 @@ from sluicegate_notation.codes import codes_in
 from ..broker import Broker
 from ..core.exposure import Exposure
 from ..core.grant import Grant, thawed
-from ..store import pipeline_queries, vectors
+from ..store import library, vectors
 from ..store.search import Search, Shelf
-from ..store.tables import tasks
 from ..store.unit import Row, Unit
-from . import excluded_documents, ingestion, lookups, ranking, task_settings
-from .admission import expose, request_facts
+from . import excluded_documents, ingestion, lookups, outbox, ranking, task_settings
+from .admission import Admission, admit, documents_of, masked
 from .briefing import query_request
+from .retries import WORDS_ONLY
+from .text_steps import Job, TextStage, unchanged
 
-# A retrieve step's context, once the query's vectors could not be had.
-WORDS_ONLY = "words only"
-
+FAILED = "Retrieval failed."
 _MESSAGE_PASSAGES = 4
 _MAX_CODES, _CODE_CHARS = 4, 8_000
 _ASKS_FOR_A_TOTAL = re.compile(
@@ -78,14 +78,14 @@ class _Survey:
 async def _survey(unit: Unit, task: Row) -> _Survey:
     grant = thawed(task.frozen_grant)
     search = Search(unit, grant)
-    own = await search.home_documents()
+    own, holds = await unit.together(search.home_documents(), search.library_holds())
     granted = [row for row in own if excluded_documents.reason(grant, row) is None]
     at_home: dict[Shelf, int] = {}
     for row in granted:
         at_home[row.origin] = at_home.get(row.origin, 0) + row.passages
     latest = next((row for row in granted if row.from_customer), None)
     message = await search.opening(latest.id, _MESSAGE_PASSAGES) if latest else ()
-    return _Survey(task, grant, search, own, at_home, *await search.library_holds(), message)
+    return _Survey(task, grant, search, own, at_home, *holds, message)
 
 
 async def _named(survey: _Survey, shelf: Shelf, ranked: Sequence[int], room: int) -> list[int]:
@@ -125,83 +125,105 @@ async def _choose(survey: _Survey, query: Sequence[bytes], room: int) -> Sequenc
     return await survey.search.passages([*message, *approved, *ranked.get("unverified", ())])
 
 
-async def _admit(broker: Broker, unit: Unit, survey: _Survey, query: Sequence[bytes]) -> None:
-    task, grant, room = survey.task, survey.grant, broker.config.limits.passages
+async def _admission(broker: Broker, survey: _Survey, query: Sequence[bytes]) -> Admission:
+    grant, room = survey.grant, broker.config.limits.passages
     rows = await _choose(survey, query, room)
     admitted = {row.id: row for row in rows}
     if any(excluded_documents.reason(grant, row) for row in admitted.values()):
         raise AssertionError("the query found a document outside the grant")
     mails = [row.thread for row in admitted.values() if row.from_customer and row.thread]
     exposure = Exposure(
-        documents=expose(unit, task, rows),
+        documents=documents_of(rows),
         thread=Thread.model_validate_json(mails[-1]) if mails else None,
     )
 
-    notices = excluded_documents.notices(grant, survey.own, admitted)
+    remarks = excluded_documents.remarks(grant, survey.own, admitted)
     if survey.needs_ranking(room) and not query:
-        notices.append(_NO_ENCODER if broker.store.has_vectors else _NO_INDEX)
-    unit.update(tasks, task.id, notices=json.dumps(notices), error=None)
+        remarks.append(_NO_ENCODER if broker.store.has_vectors else _NO_INDEX)
+    used = task_settings.of_retrieval(broker.config, grant, by_meaning=bool(query))
+    columns = {
+        "notices": json.dumps(remarks),
+        "error": None,
+        "settings": task_settings.Settings(retrieval=used).model_dump_json(),
+    }
     considered = [*survey.own, *admitted.values()]
     if survey.library_has_barred:
         barred = await survey.search.barred_by_words(survey.texts, _BARRED_PASSAGES)
         best = await survey.search.for_any_audience(survey.texts, _BEST_PASSAGES) if barred else ()
-        considered += [*barred, *(row for row in best if row.audience not in grant.audiences)]
-        passed_over = sorted(row.id for row in best if row.audience not in grant.audiences)
-        unit.update(tasks, task.id, passed_over=json.dumps(passed_over))
-    used = task_settings.of_retrieval(broker.config, grant, by_meaning=bool(query))
-    unit.update(tasks, task.id, settings=task_settings.Settings(retrieval=used).model_dump_json())
-    unit.record(
-        task.account,
-        "task.admitted",
-        task.id,
-        method=used.method,
-        settings=used.model_dump(exclude={"method"}),
-        passages=[[row.id, row.position] for row in rows],
-        held_back=excluded_documents.for_ledger(grant, considered, admitted),
-    )
+        passed_over = [row for row in best if row.audience not in grant.audiences]
+        considered += [*barred, *passed_over]
+        columns["passed_over"] = json.dumps(sorted(row.id for row in passed_over))
+    detail = {
+        "method": used.method,
+        "settings": used.model_dump(exclude={"method"}),
+        "passages": [[row.id, row.position] for row in rows],
+        "held_back": excluded_documents.for_ledger(grant, considered, admitted),
+    }
     attributes: telemetry.Attributes = {
         "gen_ai.operation.name": "retrieval",
         "sluicegate.retrieval.method": used.method,
         "sluicegate.passages": len(rows),
     }
-    span = telemetry.start_span("retrieval", task.traceparent, attributes, exposure.sources())
-    unit.spans.append(span)
-    await request_facts(broker, unit, task, grant, exposure, rows, telemetry.traceparent(span))
+    added = exposure.documents
+    return Admission(
+        exposure, rows, added, considered, columns, "task.admitted", detail, attributes
+    )
 
 
-async def retrieve(broker: Broker, unit: Unit, step_ids: Sequence[str]) -> None:
-    """Ask for the query's vectors where they could matter, and otherwise admit at once."""
-    steps = (await pipeline_queries.lock_steps(unit, ("retrieve",), step_ids)).values()
-    found = await pipeline_queries.load_tasks(unit, (step.subject for step in steps))
-    for step in steps:
-        unit.finish_step(step)
-        if found[step.subject].briefing is not None:
-            await lookups.resume(broker, unit, found[step.subject])
-            continue
-        survey = await _survey(unit, found[step.subject])
-        by_meaning = broker.store.has_vectors and step.context != WORDS_ONLY
-        if by_meaning and survey.needs_ranking(broker.config.limits.passages):
-            request = await query_request(
-                broker, survey.task.instruction, survey.grant, survey.asked
-            )
-            unit.add_step("query", step.account, step.subject, step.traceparent, request)
-        else:
-            await _admit(broker, unit, survey, ())
+async def _read(broker: Broker, unit: Unit, job: Job[None]) -> _Survey | Admission:
+    """Gives the survey where the query's vectors could matter, and otherwise chooses at once."""
+    if job.task.briefing is not None:
+        return await lookups.with_results(broker, unit, job.task)
+    survey = await _survey(unit, job.task)
+    by_meaning = broker.store.has_vectors and job.step.context != WORDS_ONLY
+    if by_meaning and survey.needs_ranking(broker.config.limits.passages):
+        return survey
+    return await _admission(broker, survey, ())
 
 
-async def retrieve_by_meaning(
-    broker: Broker, unit: Unit, answers: Sequence[tuple[EmbedResult, Row]]
-) -> None:
-    """For locked query steps. A worker's vectors can change the order, and never the grant."""
-    found = await pipeline_queries.load_tasks(unit, (step.subject for _, step in answers))
-    encoder_serves = set()
-    for result, step in answers:
-        unit.finish_step(step)
-        survey = await _survey(unit, found[step.subject])
-        query = result.vectors[: len(survey.texts)]
-        if query and broker.store.has_vectors and vectors.usable(query):
-            encoder_serves.add(step.account)
-        else:
-            query = ()
-        await _admit(broker, unit, survey, query)
-    await ingestion.catch_up(broker, unit, encoder_serves)
+def _usable(broker: Broker, answer: EmbedResult) -> bool:
+    return bool(answer.vectors) and broker.store.has_vectors and vectors.usable(answer.vectors)
+
+
+async def _read_by_meaning(broker: Broker, unit: Unit, job: Job[EmbedResult]) -> Admission:
+    """A worker's vectors can change the order, and never the grant."""
+    survey = await _survey(unit, job.task)
+    query = job.answer.vectors[: len(survey.texts)] if _usable(broker, job.answer) else ()
+    return await _admission(broker, survey, query)
+
+
+@dataclass(frozen=True)
+class _Masked:
+    looked_at: Sequence[Row]
+    store: Callable[[Unit], None]
+
+
+async def _mask(broker: Broker, job: Job[Any], found: _Survey | Admission) -> _Masked:
+    task = job.task
+    if isinstance(found, Admission):
+        request = await masked(broker, task, found)
+        return _Masked(found.looked_at, lambda unit: admit(unit, task, found, request))
+    query = await query_request(broker, task.instruction, found.grant, found.asked)
+    return _Masked(
+        found.own,
+        lambda unit: unit.add_step("query", task.account, task.id, job.step.traceparent, query),
+    )
+
+
+async def _write(broker: Broker, unit: Unit, done: Sequence[tuple[Job[Any], _Masked]]) -> None:
+    done, withdrawn, windows = await unit.together(
+        unchanged(broker, unit, done),
+        library.withdrawn_since(unit, [row for _, each in done for row in each.looked_at]),
+        outbox.windows(broker, unit, "query", "extract"),
+    )
+    for job, each in done:
+        if withdrawn.isdisjoint(row.id for row in each.looked_at):
+            unit.finish_step(job.step)
+            each.store(unit)
+    outbox.send_after_commit(broker, unit, windows)
+    served = {job.step.account for job, _ in done if job.answer and _usable(broker, job.answer)}
+    await ingestion.catch_up(unit, served)
+
+
+STAGE = TextStage("retrieve", _read, _mask, _write, FAILED)
+BY_MEANING = TextStage("query", _read_by_meaning, _mask, _write, FAILED)

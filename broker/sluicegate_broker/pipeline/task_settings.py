@@ -42,10 +42,10 @@ def of_retrieval(config: Config, grant: Grant, by_meaning: bool) -> Retrieval:
 def note_model(
     config: Config, unit: Unit, task: Row, stage: str, model: ModelInfo, *more: str
 ) -> None:
-    """Record who answered a stage, and pass its notice and any `more` on to the task's readers."""
-    notices = [*json.loads(task.notices), *more]
-    if model.notice and model.notice not in notices:
-        notices.append(model.notice)
+    """Record who answered a stage, and pass its remark and any `more` on to the task's readers."""
+    remarks = [*json.loads(task.notices), *more]
+    if model.notice and model.notice not in remarks:
+        remarks.append(model.notice)
     before = Settings.model_validate_json(task.settings)
     settings = Settings(
         retrieval=before.retrieval,
@@ -55,7 +55,7 @@ def note_model(
     unit.update(
         tasks,
         task.id,
-        notices=json.dumps(notices),
+        notices=json.dumps(remarks),
         models=json.dumps(json.loads(task.models) | {stage: model.name}),
         settings=settings.model_dump_json(),
         error=None,

@@ -74,7 +74,7 @@ class Watch:
                 seen.add(mark)
         if (now := json.dumps(sorted(seen))) != before:
             await lost_commits.replace_note(unit, self._name, now)
-            await unit.commit_lazily()
+            unit.commit_lazily()
 
     async def _look(self, broker: Broker, bookmark: str = "") -> None:
         async with broker.store.transaction() as unit:

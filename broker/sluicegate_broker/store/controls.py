@@ -21,6 +21,7 @@ _PAUSES = (
     .where(pauses.c.account.in_(sa.bindparam("accounts", expanding=True)))
     .order_by(pauses.c.account, pauses.c.tool)
 )
+_ALL_PAUSES = sa.select(pauses)
 _REVOKED = sa.select(revocations.c.user_id).where(
     revocations.c.account == sa.bindparam("owner"),
     revocations.c.user_id.in_(sa.bindparam("users", expanding=True)),
@@ -66,6 +67,10 @@ async def all_pauses(unit: Unit) -> Sequence[Row]:
 
 async def pauses_of(unit: Unit, accounts: Collection[str]) -> Pauses:
     return Pauses(await unit.rows(_PAUSES, {"accounts": [ALL, *accounts]}))
+
+
+async def all_pauses(unit: Unit) -> Pauses:
+    return Pauses(await unit.rows(_ALL_PAUSES))
 
 
 async def pauses_before_leasing(unit: Unit, accounts: Collection[str]) -> Pauses:

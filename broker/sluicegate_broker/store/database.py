@@ -31,12 +31,12 @@ from .unit import Unit
 from .writability import FAILING, FULL, Writability, fault_of
 
 _log = logging.getLogger("sluicegate.store")
-# Of a pool of 30. The rest are kept for the flow, which has leases to get out in time.
+# Of a pool of 30. The rest are kept for the pipeline, which has leases to get out in time.
 _API_CONNECTIONS, _ACCOUNT_CONNECTIONS = 14, 8
 _API_WAIT_SECONDS = 30
 _FAILURES = (sa.exc.DBAPIError, sa.exc.TimeoutError, *postgres.FAILURES)
 _ANALYZE_SECONDS = 600
-_FLOW = "flow"
+_PIPELINE = "pipeline"
 _FULL = "The database's disk is full, or too nearly so. Free some space on it."
 _UNWRITABLE = (
     "The database's file cannot be read or written. Check that its disk is not full or failing, "
@@ -82,8 +82,6 @@ class Store:
         # The subject and time of a ledger row for the last action that this replica moved. A
         # database without that row has lost commits.
         self.last_move: tuple[str, float] | None = None
-        # By stage: when the newest step was sent whose answer this replica has handled.
-        self.answered_through: dict[str, float] = {}
         self._api_turn = asyncio.Semaphore(_API_CONNECTIONS)
         self._account_turn = defaultdict[str, asyncio.Semaphore](
             lambda: asyncio.Semaphore(_ACCOUNT_CONNECTIONS)
@@ -97,18 +95,35 @@ class Store:
                 await stack.enter_async_context(self._api_turn)
             yield
 
-    @asynccontextmanager
-    async def transaction(
-        self, account: str | None = None, urgent: bool = False, in_flow: bool = False
-    ) -> AsyncIterator[Unit]:
+    def transaction(
+        self, account: str | None = None, urgent: bool = False
+    ) -> AbstractAsyncContextManager[Unit]:
         """With an account, PostgreSQL itself hides and refuses every other account's rows.
 
         It then waits its turn among the API's requests, unless it is `urgent`.
         """
         share = nullcontext() if account is None or urgent else self._as_one_of_the_api(account)
-        lock = _FLOW if in_flow else None if account is None else f"account:{account}"
+        locks = () if account is None else (f"account:{account}",)
+        return self._announced(self._engine.begin(account, locks), share)
+
+    def in_pipeline(self, *shared_locks: str) -> AbstractAsyncContextManager[Unit]:
+        """For work that stores content, and so must not overlap `alone`."""
+        return self._announced(self._engine.begin(None, (_PIPELINE, *shared_locks)))
+
+    def no_transaction(self) -> AbstractAsyncContextManager[Unit]:
+        """Each statement stands alone, which saves two trips. No lock outlasts its statement."""
+        if isinstance(self._engine, Postgres):
+            return self._announced(self._engine.each_statement_alone())
+        return self.transaction()
+
+    @asynccontextmanager
+    async def _announced(
+        self,
+        begun: AbstractAsyncContextManager[Unit],
+        share: AbstractAsyncContextManager[None] = nullcontext(),  # noqa: B008
+    ) -> AsyncIterator[Unit]:
         try:
-            async with share, self._engine.begin(account, lock) as unit:
+            async with share, begun as unit:
                 yield unit
         except _FAILURES as error:
             self.writability.note(error)
@@ -117,8 +132,8 @@ class Store:
             raise
         if unit.moves:
             self.last_move = (unit.moves[-1][0].id, unit.now)
-        for stage, sent_at in unit.answered_through.items():
-            self.answered_through[stage] = max(sent_at, self.answered_through.get(stage, 0))
+        for announce in unit.after_commit:
+            announce()
         for span in unit.spans:
             span.end()
         freed = self.held_back.intersection(step.stage for step in unit.finished)
@@ -130,20 +145,16 @@ class Store:
                 # The caller would take it for a failed commit, and do the work again.
                 _log.exception("a transaction could not be counted")
 
-    def in_flow(self) -> AbstractAsyncContextManager[Unit]:
-        """For work that reads content and stores more, and so must not overlap `alone`."""
-        return self.transaction(in_flow=True)
-
     @asynccontextmanager
     async def alone(self, account: str) -> AsyncIterator[Unit]:
-        """As the tables' owner, while the flow and the account's requests wait. Keep it short.
+        """As the tables' owner, while the pipeline and the account's requests wait. Keep it short.
 
         Nothing that was read before it can be written back after it, which a recall and an
         erasure both need.
         """
         async with self.transaction() as unit:
             await unit.lock(f"account:{account}")
-            await unit.lock(_FLOW)
+            await unit.lock(_PIPELINE)
             unit.now = time.time()
             yield unit
 

@@ -47,6 +47,8 @@ _MERGE = sa.text(
 
 async def read(unit: Unit, account: str, tools: Collection[str]) -> Sequence[Row]:
     """Rows of tool, unreviewed, currency, count and stored amount. Two may be of one group."""
+    if not tools:
+        return ()
     since = unit.now - DAY_SECONDS
     values = {"owner": account, "tools": sorted(tools), "since": since}
     if not unit.postgres:

@@ -50,9 +50,13 @@ class Histories:
         for row in rows:
             wanted[row.account, bool(row.record)].add(_place(row)[1])
         found = cls()
-        for (account, on_records), places in wanted.items():
-            query = _ON_RECORDS if on_records else _OF_TASKS
-            read = await unit.rows(query, {"owner": account, "places": list(places)})
+        reads = await unit.each(
+            unit.rows(
+                _ON_RECORDS if on_records else _OF_TASKS, {"owner": owner, "places": [*places]}
+            )
+            for (owner, on_records), places in wanted.items()
+        )
+        for (account, _), read in zip(wanted, reads, strict=True):
             for each in sorted(read, key=lambda each: each.id):
                 spent = each.idempotency_key if each.key_spent and each.state not in LIVE else None
                 found._past[account, each.record or each.task_id].append(

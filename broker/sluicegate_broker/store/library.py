@@ -32,14 +32,17 @@ _WITH_VERSIONS = (
     .with_for_update(key_share=True)
 )
 _AFTER = (
-    sa.select(p.id, p.position, p.text)
+    sa.select(p.id, p.position, p.text, d.name, d.home)
+    .join_from(passages, documents)
     .where(p.document_id == sa.bindparam("id"), p.position > sa.bindparam("position"))
     .where(p.hidden.is_(None))
     .order_by(p.position)
     .limit(sa.bindparam("most"))
 )
 _UNLOCKED = _DOCUMENTS.with_for_update(skip_locked=True, key_share=True)
-_QUEUED = sa.select(steps.c.account).where(steps.c.stage == "embed", steps.c.sent_at.is_(None))
+_QUEUED = sa.select(steps.c.account).where(
+    steps.c.stage.in_(("mask", "embed")), steps.c.sent_at.is_(None)
+)
 # A few at a time, and only while none waits, so that a new upload is never behind many.
 _MISSING = _UNLOCKED.where(
     d.vectors == sa.literal_column("'missing'"),
@@ -48,6 +51,20 @@ _MISSING = _UNLOCKED.where(
     _CURRENT,
 ).limit(8)
 _RETIRED = _UNLOCKED.where(d.retired_at.is_not(None), d.vectors.is_not(None)).limit(BATCH)
+_WITHDRAWN = sa.select(d.id, d.recalled_at, d.erased_at).where(d.id.in_(_IDS))
+_DROP_PASSAGES = passages.delete().where(p.document_id == sa.bindparam("of"))
+
+
+async def withdrawn_since(unit: Unit, read: Sequence[Row]) -> set[str]:
+    """Which of these documents have been recalled or erased since their rows were read."""
+    rows = await unit.rows(_WITHDRAWN, {"ids": list({row.id for row in read})}) if read else ()
+    now = set(map(tuple, rows))
+    return {row.id for row in read if (row.id, row.recalled_at, row.erased_at) not in now}
+
+
+async def drop_passages(unit: Unit, document_id: str) -> None:
+    """The slices of an answer that was never stored whole."""
+    await unit.execute(_DROP_PASSAGES, {"of": document_id})
 
 
 async def lock_with_versions(unit: Unit, ids: Iterable[str]) -> dict[str, Row]:

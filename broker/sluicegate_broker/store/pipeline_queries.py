@@ -4,7 +4,7 @@ Locks are taken in one order: steps, leases or a record, then notices, then docu
 actions, each by id, then budgets.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Any, Literal
 
@@ -30,7 +30,11 @@ from .tables import (
 from .unit import Row, Stage, Unit
 
 BATCH = 128
-RETRIEVED_AT_A_TIME = 32
+CLAIMED_AT_A_TIME = 64
+# The stages whose steps a broker does itself.
+OWN_STAGES: tuple[Stage, ...] = ("mask", "retrieve")
+# For so long a step that one replica has taken is left alone by the others.
+_CLAIM_SECONDS = 5
 # One transaction holds about this much file content in memory, or else a single step.
 BATCH_BYTES = 32 * 1024 * 1024
 # An order's context is its tool, or else this, which is no tool's name.
@@ -43,11 +47,8 @@ _IN_STAGE = s.stage == sa.bindparam("stage")
 _SENT = s.sent_at.is_not(None)
 _LIGHT = sa.select(*(column for column in s if column is not s.message))
 
-_STEPS = (
-    _LIGHT.where(s.stage.in_(sa.bindparam("stages", expanding=True)), s.id.in_(_IDS))
-    .order_by(s.id)
-    .with_for_update()
-)
+_STAGES: sa.BindParameter[Any] = sa.bindparam("stages", expanding=True)
+_STEPS = _LIGHT.where(s.stage.in_(_STAGES), s.id.in_(_IDS)).order_by(s.id).with_for_update()
 # Only the pause of every account holds a notice back.
 _PAUSED = paused(sa.case((s.context == NOTICE, ALL), else_=s.account), s.context)
 # An account's steps in flight take its first turns, so the account with the fewest goes next.
@@ -89,9 +90,16 @@ _OWNERS = sa.union_all(
     sa.select(notices.c.lease_id, notices.c.account).where(notices.c.lease_id.in_(_IDS)),
 )
 _UNSENT = sa.select(steps).where(s.id.in_(_IDS), ~_SENT).with_for_update(skip_locked=True)
-_DUE_STAGES = (
-    sa.select(s.stage).where(~_SENT, sa.or_(s.due_at <= _NOW, s.stage == "retrieve")).distinct()
+_DUE_STAGES = sa.select(s.stage).where(~_SENT, s.due_at <= _NOW).distinct()
+_IN_WINDOWS = (
+    sa.select(s.stage, s.account, sa.func.count(s.sent_at), sa.func.count())
+    .where(s.stage.in_(_STAGES), sa.or_(_SENT, s.due_at <= _NOW), s.context != NOTICE)
+    .group_by(s.stage, s.account)
 )
+_NEVER_SENT = (
+    steps.update().where(s.id.in_(_IDS), s.tries <= 1).values(sent_at=None, tries=0, due_at=_NOW)
+)
+_OPEN_STEPS = _LIGHT.where(_IN_STAGE, s.id.in_(_IDS)).order_by(s.created_at)
 _OVERDUE_STEPS = (
     _LIGHT.where(_SENT, s.due_at <= _NOW).limit(BATCH).with_for_update(skip_locked=True)
 )
@@ -109,23 +117,34 @@ _STILL_LOOKING = sa.exists().where(
     actions.c.lookup,
     actions.c.state.in_(("authorized", "executing")),
 )
-_READY = (
-    sa.select(
-        s.id, sa.func.row_number().over(partition_by=s.account, order_by=s.created_at).label("turn")
+
+
+@cache
+def _claim(stage: Stage, postgres: bool) -> sa.Executable:
+    turn = sa.func.row_number().over(partition_by=s.account, order_by=s.created_at)
+    due = sa.select(s.id, turn.label("turn")).where(
+        s.stage == stage, s.due_at <= _NOW, s.account.not_in(sa.bindparam("busy", expanding=True))
     )
-    .join_from(steps, tasks, tasks.c.id == s.subject)
-    .where(s.stage == "retrieve", ~_STILL_PARSING, ~_STILL_LOOKING)
-    .subquery()
-)
-_READY_TASKS = (
-    sa.select(s.id)
-    .join_from(steps, _READY, _READY.c.id == s.id)
-    .order_by(_READY.c.turn, s.created_at)
-    .limit(RETRIEVED_AT_A_TIME)
-    .with_for_update(of=steps, skip_locked=True)
-)
+    if stage == "retrieve":
+        due = due.join_from(steps, tasks, tasks.c.id == s.subject)
+        due = due.where(~_STILL_PARSING, ~_STILL_LOOKING)
+    queue, own = due.subquery(), steps.alias()
+    taken = (
+        sa.select(own.c.id)
+        .join_from(own, queue, queue.c.id == own.c.id)
+        .where(own.c.due_at <= _NOW)
+        .order_by(queue.c.turn, own.c.created_at)
+        .limit(CLAIMED_AT_A_TIME)
+        .with_for_update(of=own, skip_locked=True)
+    )
+    claim = steps.update().where(s.id.in_(taken.cte("taken").prefix_with("MATERIALIZED").select()))
+    # If a crash loses a claim, the step is only taken again, so it need not wait for the disk.
+    lazily = [sa.func.set_config("synchronous_commit", "off", True)] if postgres else []
+    return claim.values(due_at=sa.bindparam("until")).returning(s.id, *lazily)
+
 
 _TASKS = sa.select(tasks).where(tasks.c.id.in_(_IDS))
+_TASKS_OF_STEPS = sa.select(tasks).where(tasks.c.id.in_(sa.select(s.subject).where(s.id.in_(_IDS))))
 _FILES = (
     sa.select(documents.c.id, documents.c.name, files.c.content)
     .join_from(files, documents)
@@ -203,16 +222,35 @@ async def claim_unsent(
 
 
 async def due_stages(unit: Unit) -> list[str]:
-    """In any other stage, `claim_unsent` and `ready_to_retrieve` would find nothing."""
+    """In any other stage, `claim_unsent` and `claim_own` would find nothing."""
     return [row.stage for row in await unit.rows(_DUE_STAGES, {"now": unit.now})]
 
 
-async def ready_to_retrieve(unit: Unit) -> list[str]:
-    """Lock the retrieve steps of tasks whose lookups have ended, and whose documents are parsed.
+async def claim_own(unit: Unit, stage: Stage, busy: Collection[str]) -> list[str]:
+    """Take steps that a broker does itself, round-robin by account, but none of the `busy` ones.
 
-    Those that another replica holds are passed over, so that replicas share the work.
+    A task is retrieved for once its lookups have ended, and its documents are parsed.
     """
-    return [row.id for row in await unit.rows(_READY_TASKS)]
+    values = {"now": unit.now, "until": unit.now + _CLAIM_SECONDS, "busy": list(busy)}
+    return [row.id for row in await unit.rows(_claim(stage, unit.postgres), values)]
+
+
+async def open_steps(unit: Unit, stage: Stage, ids: Collection[str]) -> list[tuple[Row, Any]]:
+    """Not locked. Each comes with its task, or with None if it is a document's."""
+    found, its_tasks = await unit.together(
+        _by_id(unit, _OPEN_STEPS, ids, stage=stage), _by_id(unit, _TASKS_OF_STEPS, ids)
+    )
+    return [(step, its_tasks.get(step.subject)) for step in found.values()]
+
+
+async def in_windows(unit: Unit, stages: Sequence[Stage]) -> Sequence[Row]:
+    """By stage and account: how many steps are in flight, and how many with those that wait."""
+    return await unit.rows(_IN_WINDOWS, {"stages": stages, "now": unit.now})
+
+
+async def never_sent(unit: Unit, ids: Sequence[str]) -> None:
+    """Give steps to the outbox whose first send has failed."""
+    await unit.execute(_NEVER_SENT, {"ids": ids, "now": unit.now})
 
 
 async def overdue_steps(unit: Unit) -> Sequence[Row]:
@@ -301,4 +339,5 @@ async def forget_idempotency_keys(unit: Unit, before: float) -> None:
 
 async def resend_all(unit: Unit) -> None:
     """For a bus that lost its messages, as the in-memory one does when its process ends."""
-    await unit.execute(steps.update().where(_SENT).values(sent_at=None, due_at=unit.now))
+    held = sa.or_(_SENT, s.stage.in_((*OWN_STAGES, "lease")))
+    await unit.execute(steps.update().where(held).values(sent_at=None, due_at=unit.now))

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
 import asyncpg
@@ -14,12 +14,14 @@ from .unit import Unit
 
 FAILURES = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 _CHANNEL = "sluicegate"
-_IDS_PER_NOTICE = 150
+_IDS_PER_SIGNAL = 150
 _CONNECTIONS = 30
 _WAIT_SECONDS = 30
-_QUICK_COMPRESSION = (
+_SETTINGS = (
     "SELECT set_config(name, 'lz4', false) FROM pg_settings"
-    " WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)"
+    " WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals);"
+    # A search by meaning goes on through the index until enough passages are within its grant.
+    " SET hnsw.iterative_scan = relaxed_order"
 )
 
 
@@ -41,13 +43,13 @@ def _text(value: str) -> str:
     return f"convert_from(decode('{value.encode().hex()}', 'hex'), 'UTF8')"
 
 
-def _begin(account: str | None, shared_lock: str | None) -> str:
+def _begin(account: str | None, shared_locks: Sequence[str]) -> str:
     calls = []
     if account is not None:
         calls.append("set_config('role', current_database() || '_api', true)")
         calls.append(f"set_config('sluicegate.account', {_text(account)}, true)")
-    if shared_lock is not None:
-        calls.append(f"pg_advisory_xact_lock_shared(hashtextextended({_text(shared_lock)}, 0))")
+    for name in shared_locks:
+        calls.append(f"pg_advisory_xact_lock_shared(hashtextextended({_text(name)}, 0))")
     return f"BEGIN; SELECT {', '.join(calls)}" if calls else "BEGIN"
 
 
@@ -57,7 +59,7 @@ class Postgres:
     def __init__(self, url: str, admit: Callable[[asyncpg.Connection], Awaitable[None]]) -> None:
         self._url, self._admit = url, admit
         self._replica = secrets.token_hex(8)
-        self._room = asyncio.Semaphore(_CONNECTIONS)
+        self._free = asyncio.Semaphore(_CONNECTIONS)
         self._idle: list[asyncpg.Connection] = []
 
     async def _connection(self) -> asyncpg.Connection:
@@ -68,48 +70,71 @@ class Postgres:
         connection = await connect(self._url)
         try:
             await self._admit(connection)
-            await connection.execute(_QUICK_COMPRESSION)
+            await connection.execute(_SETTINGS)
         except BaseException:
             connection.terminate()
             raise
         return connection
 
-    def _commit(self, changed: list[str]) -> str:
+    def _commit(self, unit: Unit) -> str:
+        changed = sorted(unit.changed)
         parts = (
-            changed[at : at + _IDS_PER_NOTICE] for at in range(0, len(changed), _IDS_PER_NOTICE)
+            changed[at : at + _IDS_PER_SIGNAL] for at in range(0, len(changed), _IDS_PER_SIGNAL)
         )
-        notices = (" ".join([self._replica, *ids]) for ids in parts)
-        return "".join(f"SELECT pg_notify('{_CHANNEL}', {_text(n)}); " for n in notices) + "COMMIT"
+        signals = (_text(" ".join([self._replica, *ids])) for ids in parts)
+        before = "".join(f"SELECT pg_notify('{_CHANNEL}', {each}); " for each in signals)
+        return f"{before}{'SET LOCAL synchronous_commit = off; ' if unit.lazy else ''}COMMIT"
 
     @asynccontextmanager
-    async def begin(self, account: str | None, shared_lock: str | None) -> AsyncIterator[Unit]:
+    async def _borrowed(self) -> AsyncIterator[asyncpg.Connection]:
         """Not asyncpg's pool, which makes a task and a trip of its own for each release."""
-        async with asyncio.timeout(_WAIT_SECONDS if self._room.locked() else None):
-            await self._room.acquire()
-        connection, ended = None, False
+        if self._free.locked():
+            await asyncio.wait_for(self._free.acquire(), _WAIT_SECONDS)
+        else:
+            await self._free.acquire()
+        connection, settled = None, False
         try:
             connection = await self._connection()
-            await connection.execute(_begin(account, shared_lock))
+            yield connection
+            settled = True
+        except Exception as error:
+            # After these, or a cancellation, a statement may still be running.
+            settled = not isinstance(error, OSError | asyncpg.InterfaceError)
+            raise
+        finally:
+            # Only one that is known to be outside any transaction, and so any role, is used again.
+            if connection is not None:
+                if settled and not connection.is_closed() and not connection.is_in_transaction():
+                    self._idle.append(connection)
+                else:
+                    connection.terminate()
+            self._free.release()
+
+    @asynccontextmanager
+    async def begin(self, account: str | None, shared_locks: Sequence[str]) -> AsyncIterator[Unit]:
+        async with self._borrowed() as connection:
+            await connection.execute(_begin(account, shared_locks))
             unit = Unit(Connection(connection))
             try:
                 yield unit
                 await unit.flush()
             except Exception as error:
                 if not isinstance(error, OSError):
-                    with suppress(*FAILURES):
-                        ended = await connection.execute("ROLLBACK") == "ROLLBACK"
+                    try:
+                        await connection.execute("ROLLBACK")
+                    except FAILURES:
+                        connection.terminate()
                 raise
             # PostgreSQL answers ROLLBACK, with no error, if a statement's failure was swallowed.
-            if await connection.execute(self._commit(sorted(unit.changed))) != "COMMIT":
+            if await connection.execute(self._commit(unit)) != "COMMIT":
                 raise asyncpg.InFailedSQLTransactionError
-            ended = True
-        finally:
-            # Only one that is known to be outside any transaction, and so any role, is used again.
-            if ended:
-                self._idle.append(connection)
-            elif connection is not None:
-                connection.terminate()
-            self._room.release()
+
+    @asynccontextmanager
+    async def each_statement_alone(self) -> AsyncIterator[Unit]:
+        async with self._borrowed() as connection:
+            unit = Unit(Connection(connection))
+            yield unit
+            await unit.flush()
 
     async def close(self) -> None:
         while self._idle:
@@ -117,8 +142,8 @@ class Postgres:
                 await self._idle.pop().close(timeout=2)
 
     async def hear_other_replicas(self, signals: Signals) -> None:
-        def heard(_connection: object, _pid: int, _channel: str, notice: str) -> None:
-            replica, _, ids = notice.partition(" ")
+        def heard(_connection: object, _pid: int, _channel: str, signal: str) -> None:
+            replica, _, ids = signal.partition(" ")
             if replica != self._replica:
                 signals.send(ids.split())
 

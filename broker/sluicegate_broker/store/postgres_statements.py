@@ -1,28 +1,30 @@
-"""SQLAlchemy's statements, run straight on asyncpg.
+"""SQLAlchemy's statements, run straight on asyncpg in as few trips as they allow.
 
 SQLAlchemy's own way to run one costs several times what PostgreSQL then spends on it. Here it only
-compiles. No column has a type whose values it would convert on their way out.
+compiles, once for each statement object, so build a statement that runs often at import. No column
+has a type whose values SQLAlchemy would convert.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import asyncpg
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql.asyncpg import dialect
+from sqlalchemy.dialects.postgresql.asyncpg import PGCompiler_asyncpg, PGDialect_asyncpg
 
 Row = sa.Row[*tuple[Any, ...]]
 Values = Mapping[str, Any]
+# A list of values runs the statement for each, and gives no result.
+Asked = tuple[Any, Values | Sequence[Values] | None]
 
-_DIALECT = dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 _ONLY_WRITES = re.compile(r"\s*(INSERT|UPDATE|DELETE)\b(?!.*\bRETURNING\b)", re.DOTALL)
+_PARAMETER = re.compile(r"\$(\d+)")
 _KEPT = 1_000
-# Each length of a list makes another statement to prepare and plan, so short ones are padded.
-_PADDED_UP_TO = 256
 _row_of = lru_cache(_KEPT)(sa.result_tuple)
 
 
@@ -51,107 +53,125 @@ class Result:
         return row[0]
 
 
-@dataclass(frozen=True)
-class _Text:
-    sql: str
-    # For $1, $2 and so on: the parameter's name and, if it is a list, the place in it.
-    places: Sequence[tuple[str, int | None]]
+class _ListsAsArrays(PGCompiler_asyncpg):
+    """`IN` would make another statement to prepare and plan for each length of its list."""
 
-    @cached_property
-    def only_writes(self) -> bool:
-        return bool(_ONLY_WRITES.match(self.sql))
+    def _against(self, binary: Any, operator: str, **options: Any) -> str | None:
+        listed = binary.right
+        if not isinstance(listed, sa.BindParameter) or isinstance(listed.type, sa.TupleType):
+            return None
+        name = None if listed.unique else listed.key
+        array = sa.bindparam(name, listed.value, sa.types.NullType(), required=listed.required)
+        left, right = (self.process(each, **options) for each in (binary.left, array))
+        return f"({left} {operator} ({right}))"
+
+    def visit_in_op_binary(self, binary: Any, _: object, **options: Any) -> str:
+        return self._against(binary, "= ANY", **options) or " IN ".join(
+            self.process(each, **options) for each in (binary.left, binary.right)
+        )
+
+    def visit_not_in_op_binary(self, binary: Any, operator: object, **options: Any) -> str:
+        usual: Any = super().visit_not_in_op_binary
+        return self._against(binary, "<> ALL", **options) or usual(binary, operator, **options)
 
 
-@dataclass(frozen=True)
-class _Place:
-    """No tuple, which SQLAlchemy would take for a row of values."""
-
-    name: str
-    at: int
+class _Dialect(PGDialect_asyncpg):
+    statement_compiler = _ListsAsArrays
 
 
-def _padded(length: int) -> int:
-    return 1 << (length - 1).bit_length() if 0 < length <= _PADDED_UP_TO else length
+DIALECT = _Dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 
 
 class _Compiled:
-    def __init__(self, statement: Any, key: Any, columns: Sequence[str]) -> None:
-        self._compiled = statement.compile(dialect=_DIALECT, cache_key=key, column_keys=columns)
-        self._names = self._compiled.bind_names
-        self._lists = [name for bound, name in self._names.items() if bound.expanding]
-        self._lists_rows = any(isinstance(bound.type, sa.TupleType) for bound in self._names)
-        self._texts: dict[tuple[int, ...], _Text] = {}
+    def __init__(self, statement: Any, columns: Sequence[str]) -> None:
+        # Only a list of rows is left to expand, and each of those is written into its statement.
+        compiled = statement.compile(dialect=DIALECT, column_keys=columns)
+        bound = compiled.bind_names
+        self._given = {name: each.value for each, name in bound.items() if not each.required}
+        self.sql: str = compiled.string
+        self._names: Sequence[str] = compiled.positiontup
+        if any(each.expanding for each in bound):
+            expanded = compiled.construct_expanded_state(
+                {name: None for each, name in bound.items() if each.required}, escape_names=False
+            )
+            self.sql, self._names = expanded.statement, expanded.positiontup
+            written = expanded.parameter_expansion.values()
+            self._given |= {name: expanded.parameters[name] for each in written for name in each}
+        self.count = len(self._names)
+        self.only_writes = bool(_ONLY_WRITES.match(self.sql))
+        is_query = isinstance(statement, sa.Select | sa.CompoundSelect)
+        self.row = _row_of(tuple(statement.selected_columns.keys())) if is_query else None
 
-    def _text(self, lengths: tuple[int, ...]) -> _Text:
-        places: dict[str, Any] = {name: (name, None) for name in self._names.values()}
-        for name, length in zip(self._lists, lengths, strict=True):
-            places[name] = [_Place(name, at) for at in range(length)]
-        state = self._compiled.construct_expanded_state(places, escape_names=False)
-        in_order = [
-            (each.name, each.at) if isinstance(each, _Place) else each
-            for each in state.positional_parameters
-        ]
-        return _Text(state.statement, in_order)
-
-    def bind(self, key: Any, values: Values) -> tuple[_Text, list[Any]]:
-        given = self._compiled.construct_params(
-            values, extracted_parameters=key.bindparams if key else None, escape_names=False
-        )
-        if self._lists_rows:
-            state = self._compiled.construct_expanded_state(given, escape_names=False)
-            return _Text(state.statement, ()), list(state.positional_parameters)
-        for name in self._lists:
-            items = list(given[name])
-            given[name] = items + items[-1:] * (_padded(len(items)) - len(items))
-        lengths = tuple(len(given[name]) for name in self._lists)
-        if (text := self._texts.get(lengths)) is None:
-            text = self._text(lengths)
-            if len(self._texts) < _KEPT and max(lengths, default=0) <= _PADDED_UP_TO:
-                self._texts[lengths] = text
-        return text, [given[name] if at is None else given[name][at] for name, at in text.places]
+    def arguments(self, values: Values) -> list[Any]:
+        return [values[name] if name in values else self._given[name] for name in self._names]
 
 
-_by_shape: dict[Any, _Compiled] = {}
-# For the statements that are built once, since even hashing a shape takes a while.
 _by_identity: WeakKeyDictionary[Any, dict[tuple[str, ...], _Compiled]] = WeakKeyDictionary()
 
 
-def _compiled(statement: Any, key: Any, columns: tuple[str, ...]) -> _Compiled:
-    if key is None:
-        return _Compiled(statement, key, columns)
+def _compiled(statement: Any, values: Values) -> _Compiled:
     own = _by_identity.setdefault(statement, {})
+    # The values of an INSERT or an UPDATE say which columns it sets.
+    columns = tuple(values) if statement.is_dml else ()
     if columns not in own:
-        if len(_by_shape) >= _KEPT:
-            _by_shape.clear()
-        if (shape := (key.key, columns)) not in _by_shape:
-            _by_shape[shape] = _Compiled(statement, key, columns)
-        own[columns] = _by_shape[shape]
+        own[columns] = _Compiled(statement, columns)
     return own[columns]
+
+
+@lru_cache(_KEPT)
+def _side_by_side(queries: tuple[tuple[str, int], ...]) -> str:
+    """One query with a column for each of these, which holds its rows as an array."""
+    columns, before = [], 0
+    for sql, parameters in queries:
+        shifted = _PARAMETER.sub(lambda found, by=before: f"${int(found[1]) + by}", sql)  # type: ignore[misc]
+        columns.append(f"ARRAY(SELECT its_row FROM ({shifted}) AS its_row)")  # noqa: S608
+        before += parameters
+    return f"SELECT {', '.join(columns)}"
 
 
 class Connection:
     """Runs statements in whatever transaction its asyncpg connection is in."""
 
     def __init__(self, driver: asyncpg.Connection) -> None:
-        self._driver = driver
+        self.driver = driver
 
     async def execute(self, statement: Any, values: Values | Sequence[Values] | None) -> Result:
-        """A list of values runs the statement for each, in one trip, and gives no result."""
-        each_run: Sequence[Values] = [values] if isinstance(values, Mapping) else values or [{}]
-        first, *more = each_run
-        # Internal to SQLAlchemy: a statement's shape, and the values that are written into it.
-        key = statement._generate_cache_key()
-        compiled = _compiled(statement, key, tuple(first))
-        text, arguments = compiled.bind(key, first)
+        first, *more = [values] if isinstance(values, Mapping) else values or [{}]
+        compiled = _compiled(statement, first)
+        arguments = compiled.arguments(first)
         if more:
-            others = (compiled.bind(key, each)[1] for each in more)
-            await self._driver.executemany(text.sql, [arguments, *others])
+            await self.driver.executemany(compiled.sql, [arguments, *map(compiled.arguments, more)])
             return Result([], -1, returns_rows=False)
-        if text.only_writes:
-            status = await self._driver.execute(text.sql, *arguments)
+        if compiled.only_writes:
+            status = await self.driver.execute(compiled.sql, *arguments)
             return Result([], int(status.rpartition(" ")[2]), returns_rows=False)
-        records = await self._driver.fetch(text.sql, *arguments)
+        records = await self.driver.fetch(compiled.sql, *arguments)
         if not records:
             return Result([], 0)
         row = _row_of(tuple(records[0].keys()))
         return Result([row(tuple(record)) for record in records], len(records))
+
+    async def execute_together(self, asked: Sequence[Asked]) -> list[Result]:
+        """The queries go last, in one trip if each is asked equally often."""
+        results: dict[int, Result] = {}
+        runs: dict[_Compiled, list[tuple[int, Values]]] = defaultdict(list)
+        for at, (statement, values) in enumerate(asked):
+            if len(asked) > 1 and isinstance(statement, sa.Select | sa.CompoundSelect):
+                given = values if isinstance(values, Mapping) else {}
+                runs[_compiled(statement, given)].append((at, given))
+            else:
+                results[at] = await self.execute(statement, values)
+        by_count: dict[int, list[_Compiled]] = defaultdict(list)
+        for query, its_runs in runs.items():
+            by_count[len(its_runs)].append(query)
+        for count, queries in by_count.items():
+            sql = _side_by_side(tuple((query.sql, query.count) for query in queries))
+            arguments = [
+                [value for query in queries for value in query.arguments(runs[query][run][1])]
+                for run in range(count)
+            ]
+            for run, record in enumerate(await self.driver.fetchmany(sql, arguments)):
+                for query, rows in zip(queries, record, strict=True):
+                    assert query.row  # noqa: S101
+                    results[runs[query][run][0]] = Result([*map(query.row, rows)], len(rows))
+        return [results[at] for at in range(len(asked))]

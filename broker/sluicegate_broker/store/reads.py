@@ -151,8 +151,9 @@ async def document(unit: Unit, session: Session, id_: str) -> Row:
 async def passages_of(
     unit: Unit, session: Session, id_: str, hidden: bool | None, start: int, most: int
 ) -> Sequence[Row]:
-    await document(unit, session, id_)
     query = sa.select(passages).filter_by(account=session.account, document_id=id_)
+    # A long document is stored in slices, and counts its passages only with the last.
+    query = query.where(passages.c.position < (await document(unit, session, id_)).passages)
     if hidden is not None:
         query = query.where(
             passages.c.hidden.is_not(None) if hidden else passages.c.hidden.is_(None)

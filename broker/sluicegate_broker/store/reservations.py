@@ -62,30 +62,28 @@ class Reservations:
     async def _load(self, unit: Unit, account: str, grants: Mapping[str, Grant], day: bool) -> None:
         keys = {grant.record.key for grant in grants.values() if grant.record}
         values = {"owner": account, "tasks": list(grants), "keys": list(keys)}
-        for id_, tool, unreviewed, currency, amount, per, place in await unit.rows(
-            _OF_TASKS_AND_RECORDS, values
-        ):
+        tools = {tool for grant in grants.values() for tool in _daily(grant)} if day else set()
+        held, totals = await unit.together(
+            unit.rows(_OF_TASKS_AND_RECORDS, values), day_totals.read(unit, account, tools)
+        )
+        for id_, tool, unreviewed, currency, amount, per, place in held:
             self._held[account, tool, per, place][id_] = _reserved(
                 per, unreviewed, currency, 1, amount
             )
-        if day and (tools := {tool for grant in grants.values() for tool in _daily(grant)}):
-            for number, (tool, *total) in enumerate(await day_totals.read(unit, account, tools)):
-                self._held[account, tool, "day", ""][f"total {number}"] = _reserved("day", *total)
+        for number, (tool, *total) in enumerate(totals):
+            self._held[account, tool, "day", ""][f"total {number}"] = _reserved("day", *total)
 
     @classmethod
     async def of_tasks(
         cls, unit: Unit, grants: Mapping[str, Grant], day: bool = True
     ) -> "Reservations":
-        """`grants` are by task id. It includes what this transaction has reserved so far."""
+        """`grants` are by task id. What this transaction has not flushed is left out."""
         by_account: dict[str, dict[str, Grant]] = defaultdict(dict)
         for task_id, grant in grants.items():
             if _counted(grant):
                 by_account[grant.session.account][task_id] = grant
         found = cls()
-        if by_account:
-            await unit.flush()
-        for account, own in by_account.items():
-            await found._load(unit, account, own, day)
+        await unit.each(found._load(unit, account, own, day) for account, own in by_account.items())
         return found
 
     def seen_by(self, task_id: str, grant: Grant, without: str = "") -> dict[str, list[Reserved]]:
@@ -116,9 +114,7 @@ class Reservations:
 async def lock(unit: Unit, grants: Iterable[Grant], only: str | None = None) -> None:
     """Whoever authorizes an action holds this from reading the budgets until the commit."""
     tools = ((g.session.account, t) for g in grants for t in _counted(g) if only in (None, t))
-    names = {json.dumps(["budget", *each]) for each in tools}
-    for name in sorted(names):
-        await unit.lock(name)
+    await unit.lock(*(json.dumps(["budget", *each]) for each in tools))
 
 
 async def read(unit: Unit, task_id: str, grant: Grant) -> dict[str, list[Reserved]]:

@@ -100,6 +100,7 @@ _DOCUMENT = (
     ),
     *(d.sha256, d.size, d.traceparent, d.warnings, d.hidden, d.suspicions, d.passages),
     d.recalled_at,
+    d.erased_at,
     d.customer,
 )
 _WHOLE = _IDS.with_only_columns(
@@ -229,9 +230,6 @@ def _leading(shelf: Shelf) -> Query:
     return _IDS.where(_GRANTED, _SHELVES[shelf]).order_by(p.position, d.number.desc()).limit(_MOST)
 
 
-_SCAN_ON = sa.text("SELECT set_config('hnsw.iterative_scan', 'relaxed_order', true)")
-
-
 class Search:
     """One task's queries. Those that rank give passage ids, best first."""
 
@@ -305,7 +303,6 @@ class Search:
         values = {"vector": vectors.value(unit, vector), "most": most}
         rows: Sequence[Row] = ()
         if unit.postgres and shelf == "library":
-            await unit.execute(_SCAN_ON)
             rows = await self._rows(_by_meaning(True, shelf, exact=False), **values)
         # The index gives up where others' passages far outnumber the granted ones.
         if len(rows) < most:

@@ -38,3 +38,8 @@ class Signals:
             self._watchers[name].discard(event)
             if not self._watchers[name]:
                 del self._watchers[name]
+
+
+def settled(task_id: str) -> str:
+    """The signal that a task may have ended with none of its actions still under way."""
+    return f"{task_id}.settled"
