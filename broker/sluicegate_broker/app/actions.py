@@ -2,7 +2,8 @@
 
 import hmac
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
 
@@ -10,15 +11,18 @@ from pydantic import Field, JsonValue
 
 from sluicegate_contracts._fields import Line, Name, Text
 
-from ..core.approval import EXPIRED, ActionState
+from ..core.approval import EXPIRED, ActionState, Void
 from ..core.base import Refusal, Value
 from ..pipeline import actions as lifecycle
-from ..store import reads
+from ..pipeline.screening import Checked
+from ..store import history, reads
+from ..store.shared_transactions import OneAtATime
 from ..store.tables import actions
 from ..store.unit import Row, Unit, new_id
+from ..text.pool import TextFailure
 from .caller import Caller
 from .inputs import Paging, checked_id
-from .review import Review
+from .review import Review, lock_surroundings
 from .views import UNDER_WAY, ActionView, EditPreview, Page
 from .waiting import AT_ONCE, Waiting, watching
 
@@ -97,23 +101,26 @@ async def _once(
         return await _view(caller, unit, id_)
 
 
-async def _if_it_stands(
-    caller: Caller, id_: str, asked: Approval, makes: str, act: Callable[[Review], Awaitable[None]]
-) -> ActionView:
-    """Act on the very version that the caller saw. `makes` is the id of the action to return."""
-    async with caller.transaction() as unit:
-        review = await _open(caller, unit, id_)
-        why = await review.outdated() if review.row.state == "in_review" else None
-        if why is None:
-            content = asked.model_dump(exclude={"acknowledge"})
-            if earlier := await caller.repeat_of(unit, makes, content):
-                return await _view(caller, unit, earlier)
-            _check_reviewable(review.row, asked.digest, unit.now)
-            await act(review)
-            return await _view(caller, unit, makes)
-        lifecycle.void(unit, review.row, why)
-    # Raised outside the transaction, so that the action stays void.
-    raise Refusal("conflict", why.code, why.sentence)
+async def _check_stands(
+    caller: Caller, review: Review, asked: Approval, makes: str
+) -> Void | str | None:
+    """None if the caller may act on the very version that they saw, and so make `makes`.
+
+    Otherwise it gives the id that an earlier request with this key made, or voids the action.
+    """
+    unit, row = review.unit, review.row
+    if row.state == "in_review" and (why := await review.outdated()):
+        lifecycle.void(unit, row, why)
+        return why
+    if earlier := await caller.repeat_of(unit, makes, asked.model_dump(exclude={"acknowledge"})):
+        return earlier
+    _check_reviewable(row, asked.digest, unit.now)
+    return None
+
+
+def _refusal(why: Void) -> Refusal:
+    """Raise it outside the transaction, so that the action stays void."""
+    return Refusal("conflict", why.code, why.sentence)
 
 
 async def page(caller: Caller, query: ActionQuery) -> Page[ActionView]:
@@ -131,24 +138,76 @@ async def get(caller: Caller, id_: str, waiting: Waiting = AT_ONCE) -> ActionVie
         return await watch.view(partial(_look, caller, id_))
 
 
+@dataclass(frozen=True)
+class _Approving:
+    caller: Caller
+    id: str
+    asked: Approval
+    as_first: bool
+    waits: bool
+
+
+async def _approve_all(unit: Unit, group: Sequence[_Approving]) -> list[ActionView | Void | None]:
+    """One lock on the budgets serves them all. Each meets them as those before it left them.
+
+    None stands for an action that is now under way, and whose approver waits for its end.
+    """
+    # By id, which is the order in which actions are locked everywhere.
+    ordered = sorted(group, key=lambda each: each.id)
+    reviews = await unit.each(e.caller.checked(unit, _open(e.caller, unit, e.id)) for e in ordered)
+    if history.share_a_record([review.row for review in reviews]):
+        raise OneAtATime
+    pairs = list(zip(ordered, reviews, strict=True))
+    found = await unit.each(_check_stands(e.caller, review, e.asked, e.id) for e, review in pairs)
+    standing = [pair for pair, why_not in zip(pairs, found, strict=True) if why_not is None]
+    surroundings, reserved = await lock_surroundings(unit, [review for _, review in standing])
+    for (each, review), around in zip(standing, surroundings, strict=True):
+        review.approve(around, reserved, each.asked.acknowledge, each.as_first)
+    await unit.flush()
+    voided = {e.id: why for e, why in zip(ordered, found, strict=True) if isinstance(why, Void)}
+    under_way = {row.id for row, state, _ in unit.moves if state in UNDER_WAY}
+
+    async def answer(each: _Approving) -> ActionView | Void | None:
+        if each.id in voided or (each.waits and each.id in under_way):
+            return voided.get(each.id)
+        return await _look(each.caller, each.id, unit, last=not each.waits)
+
+    return await unit.each(map(answer, group))
+
+
 async def approve(
     caller: Caller, id_: str, asked: Approval, waiting: Waiting = AT_ONCE, as_first: bool = False
 ) -> ActionView:
-    act = partial(Review.approve, acknowledged=asked.acknowledge, as_first=as_first)
-    with watching(caller, checked_id(id_, "action"), waiting) as watch:
-        view = await _if_it_stands(caller, id_, asked, id_, act)
-        if not waiting.wait or view.state not in UNDER_WAY:
-            return view
-        return await watch.view_after_change(partial(_look, caller, id_))
+    approving = _Approving(caller, checked_id(id_, "action"), asked, as_first, bool(waiting.wait))
+    with watching(caller, id_, waiting) as watch:
+        shared = caller.broker.store.shared
+        answer = await shared.run(caller.session.account, "approve", _approve_all, approving)
+        if isinstance(answer, Void):
+            raise _refusal(answer)
+        return answer or await watch.view_after_change(partial(_look, caller, id_))
+
+
+async def _check_text(caller: Caller, id_: str, asked: Edit) -> Checked:
+    """It can take seconds, so an account's edits queue for it, and it holds no connection."""
+    async with caller.broker.editing[caller.session.account]:
+        async with caller.transaction() as unit:
+            review = await _open(caller, unit, id_)
+            _check_reviewable(review.row, asked.digest, unit.now)
+            if why := await review.outdated():
+                raise _refusal(why)
+            check = await review.text_check(asked.arguments)
+        try:
+            return await check()
+        except TextFailure:
+            raise Refusal("invalid", "internal_error", "The text could not be checked.") from None
 
 
 async def preview(caller: Caller, id_: str, asked: Edit) -> EditPreview:
-    async with caller.broker.editing[caller.session.account], caller.transaction() as unit:
+    checked = await _check_text(caller, id_, asked)
+    async with caller.transaction() as unit:
         review = await _open(caller, unit, id_)
         _check_reviewable(review.row, asked.digest, unit.now)
-        if why := await review.outdated():
-            raise Refusal("conflict", why.code, why.sentence)
-        new = await review.try_edit(asked.arguments)
+        new = await review.try_edit(checked)
     decision = new.action.decision
     return EditPreview(
         id=id_,
@@ -162,10 +221,21 @@ async def preview(caller: Caller, id_: str, asked: Edit) -> EditPreview:
 
 async def edit(caller: Caller, id_: str, asked: Edit) -> ActionView:
     new = new_id("act")
-    act = partial(Review.edit, new_id=new, changes=asked.arguments, acknowledged=asked.acknowledge)
-    # Filtering can take seconds, so an account's edits queue here, and hold no connection.
-    async with caller.broker.editing[caller.session.account]:
-        return await _if_it_stands(caller, id_, asked, new, act)
+    try:
+        checked: Checked | Refusal = await _check_text(caller, id_, asked)
+    except Refusal as refusal:
+        # A repeat is refused there too, and an outdated action has yet to be voided.
+        checked = refusal
+    async with caller.transaction() as unit:
+        review = await _open(caller, unit, id_)
+        why_not = await _check_stands(caller, review, asked, new)
+        if why_not is None:
+            if isinstance(checked, Refusal):
+                raise checked
+            await review.edit(new, checked, asked.acknowledge)
+        if not isinstance(why_not, Void):
+            return await _view(caller, unit, why_not or new)
+    raise _refusal(why_not)
 
 
 async def reject(caller: Caller, id_: str, asked: Rejection) -> ActionView:

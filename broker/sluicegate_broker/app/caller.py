@@ -1,16 +1,16 @@
 """Who is asking, and the only way by which a use case reaches the database for them."""
 
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Concatenate, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar
 
 from ..broker import Broker
 from ..core.access import Session
 from ..core.base import Refusal
 from ..store import controls, idempotency_keys
-from ..store.unit import Unit
+from ..store.unit import Read, Unit
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -56,6 +56,34 @@ class Caller:
             await self._refuse_if_revoked(unit)
             yield unit
 
+    async def checked(self, unit: Unit, read: Read[T]) -> T:
+        """Run `read` in a shared transaction. The check for revocation takes no trip of its own."""
+
+        async def held_back() -> T | Refusal:
+            # A revoked user learns nothing else, not even from a refusal.
+            try:
+                return await read
+            except Refusal as refusal:
+                return refusal
+
+        try:
+            _, result = await unit.together(self._refuse_if_revoked(unit), held_back())
+        finally:
+            read.close()
+        if isinstance(result, Refusal):
+            raise result
+        return result
+
+    async def shared(self, kind: str, work: Callable[[Unit], Read[T]]) -> T:
+        """As in `transaction`, for work that may run side by side with other requests' of its kind.
+
+        It may run twice, of which only the last commits. It must not flush, or take a lock.
+        """
+        result: T = await self.broker.store.shared.run(
+            self.session.account, kind, _side_by_side, (self, work)
+        )
+        return result
+
     async def check_not_revoked(self) -> None:
         """For a use case that reads nothing."""
         async with self.transaction():
@@ -95,6 +123,12 @@ class Caller:
             detail = "This Idempotency-Key was used for another request."
             raise Refusal("invalid", "idempotency_key_reused", detail)
         return str(earlier.subject)
+
+
+async def _side_by_side(
+    unit: Unit, requests: Sequence[tuple[Caller, Callable[[Unit], Read[Any]]]]
+) -> list[Any]:
+    return await unit.each(caller.checked(unit, work(unit)) for caller, work in requests)
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from ..broker import Broker
@@ -14,9 +15,11 @@ from ..core.base import Refusal
 from ..core.decide import Proposal
 from ..core.policy import PolicyError, Question
 from ..pipeline import actions, outcomes, proposals
-from ..pipeline.screening import MARKS, Marks, StoredState, check_edit, screen_edit
+from ..pipeline.briefing import Briefing
+from ..pipeline.screening import MARKS, Checked, Marks, StoredState, check_edit, screen_edit
 from ..store import controls, history, pipeline_queries, reads, reservations
 from ..store.model_texts import written_by_model
+from ..store.reservations import Reservations
 from ..store.unit import Row, Unit
 from . import warnings
 
@@ -37,7 +40,7 @@ class Edited:
 
 @dataclass(frozen=True)
 class Review:
-    """One person's turn with one action."""
+    """One person at work on one action."""
 
     broker: Broker
     unit: Unit
@@ -76,21 +79,15 @@ class Review:
             # The policy cannot judge an action whose record and arguments are gone.
             self.session.require("admin")
 
-    async def _surroundings(self) -> warnings.Surroundings:
-        await history.lock(self.unit, self.row)
-        since = await reads.since(self.unit, self.session, [self.row])
-        return warnings.Surroundings.of(self.row, self.row, since)
-
-    async def _reserved(self) -> dict[str, list[budgets.Reserved]]:
-        await reservations.lock(self.unit, [self.action.grant], only=self.row.tool)
-        return await reservations.read(self.unit, self.row.task_id, self.action.grant)
-
     async def outdated(self) -> Void | None:
         """Why an action in review can no longer be approved or edited by anyone."""
         unit, row = self.unit, self.row
-        if await controls.revoked(unit, row.account, self.action.people):
+        revoked, versions = await unit.together(
+            controls.revoked(unit, row.account, self.action.people),
+            pipeline_queries.record_versions(unit, [row]),
+        )
+        if revoked:
             return REVOKED
-        versions = await pipeline_queries.record_versions(unit, [row])
         return actions.check_present(self.broker.config, row, self.action, unit.now, versions)
 
     def with_approval(self, reserved: Sequence[budgets.Reserved]) -> Action:
@@ -110,11 +107,16 @@ class Review:
             raise Refusal("conflict", "already_approved", detail)
         return approved
 
-    async def approve(self, acknowledged: Collection[str], as_first: bool = False) -> None:
+    def approve(
+        self,
+        around: warnings.Surroundings,
+        reserved: Reservations,
+        acknowledged: Collection[str],
+        as_first: bool,
+    ) -> None:
         """`as_first` is for someone who was told that a second reviewer would follow."""
         unit, row = self.unit, self.row
-        around = await self._surroundings()
-        approved = self.with_approval((await self._reserved())[row.tool])
+        approved = self.with_approval(reserved.seen_by(row.task_id, self.action.grant)[row.tool])
         is_last = approved.may_run(self.broker.config.policy)
         if is_last and as_first:
             detail = "Your approval would now be the last one, and send it. Look again."
@@ -130,6 +132,7 @@ class Review:
             actions.authorize(
                 unit, row, "approved", "Approved.", self._actor, noted=noted, **columns
             )
+            reserved.reserve(row.task_id, approved)
         else:
             sentence = f"Approved by {self.session.user}. It needs a second reviewer."
             actions.explain(unit, row, "awaits_second_reviewer", sentence, **columns)
@@ -160,31 +163,36 @@ class Review:
                 raise Refusal("invalid", "bound_argument", detail)
         return Proposal(json.dumps({"name": self.row.tool, "arguments": {**before, **changes}}))
 
-    async def try_edit(self, changes: Mapping[str, object]) -> Edited:
-        """It changes nothing. An edit that would be denied is refused."""
-        unit, grant = self.unit, self.action.grant
+    async def text_check(self, changes: Mapping[str, object]) -> Callable[[], Awaitable[Checked]]:
+        """Reads what an edit is held against, and gives the text work, for after the transaction."""
         self.check_author_or_reviewer()
         proposal = self._proposal(changes)
+        task = await reads.task(self.unit, self.session, self.row.task_id)
+        shown = await proposals.shown_to(self.unit, task)
+        by_model = await written_by_model(self.unit, task)
+        editors = self.action.editors | {self.session.user}
+        return partial(check_edit, self.broker, shown, proposal, by_model, editors)
+
+    async def try_edit(self, checked: Checked) -> Edited:
+        """It changes nothing. An edit that would be denied is refused."""
+        unit, grant = self.unit, self.action.grant
         task = await reads.task(unit, self.session, self.row.task_id)
-        around = await self._surroundings()
-        shown = await proposals.shown_to(unit, task)
+        if Briefing.model_validate_json(task.briefing) != checked.shown.briefing:
+            detail = "Something that its models were shown has been erased. Read the action again."
+            raise Refusal("conflict", "digest_mismatch", detail)
+        (around,), reserved = await lock_surroundings(unit, [self])
         stored = StoredState(
             record_version=grant.record.version if grant.record else None,
-            reserved=await self._reserved(),
+            reserved=reserved.seen_by(task.id, grant),
             history=around.history,
         )
-        by_model = await written_by_model(unit, task)
-        editors = self.action.editors | {self.session.user}
-        checked = await check_edit(self.broker, shown, proposal, by_model, editors)
         action, marks = screen_edit(self.broker.config, checked, stored)
         if action.decision.verdict == "deny":
             raise Refusal("invalid", action.decision.reasons[0], action.decision.explanation)
         return Edited(task, action, marks, around)
 
-    async def edit(
-        self, new_id: str, changes: Mapping[str, object], acknowledged: Collection[str]
-    ) -> None:
-        unit, row, new = self.unit, self.row, await self.try_edit(changes)
+    async def edit(self, new_id: str, checked: Checked, acknowledged: Collection[str]) -> None:
+        unit, row, new = self.unit, self.row, await self.try_edit(checked)
         if new.action.decision.verdict == "allow":
             warnings.check_acknowledged(new.warnings, acknowledged)
         why = Void("superseded", "edited", f"Edited by {self.session.user}.")
@@ -207,3 +215,20 @@ class Review:
             raise Refusal("conflict", "too_early", detail)
         else:
             actions.move(unit, row, "failed", "settled", sentence, self._actor, lease_id=None)
+
+
+async def lock_surroundings(
+    unit: Unit, reviews: Sequence[Review]
+) -> tuple[list[warnings.Surroundings], Reservations]:
+    """Lock these actions' records against other reviewers, and their budgets. Then read both."""
+    rows, grants = [r.row for r in reviews], {r.row.task_id: r.action.grant for r in reviews}
+    await unit.together(
+        history.lock(unit, *rows),
+        reservations.lock(unit, grants.values(), only={row.tool for row in rows}),
+    )
+    since, reserved = await unit.together(
+        unit.each(reads.since(unit, each.session, [each.row]) for each in reviews),
+        Reservations.of_tasks(unit, grants),
+    )
+    around = [warnings.Surroundings.of(row, row, s) for row, s in zip(rows, since, strict=True)]
+    return around, reserved

@@ -1,6 +1,7 @@
 """Starting, reading, waiting for and retrying tasks."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Literal, Self
 
@@ -13,17 +14,16 @@ from ..core.approval import ERASED, RECALLED, RECORD_CHANGED
 from ..core.base import Refusal
 from ..core.exposure import Exposure
 from ..core.grant import Grant, Narrowing, check_may_start, freeze, thawed
+from ..core.records import Record
 from ..store import controls, passed_over, pipeline_queries, reads
-from ..store.rows import row_maker
+from ..store.signals import ended
 from ..store.tables import tasks
-from ..store.unit import Row, Unit, new_id
+from ..store.unit import Row, Unit, as_row, new_id
 from .caller import Caller
 from .inputs import Paging, checked_id, validated
 from .record_ids import record_key, stored_record
 from .views import UNDER_WAY, Page, TaskState, TaskView
-from .waiting import Waiting, watching
-
-_as_row = row_maker(tasks)
+from .waiting import Waiting, Watch, watching
 
 
 class TaskRequest(Narrowing):
@@ -61,11 +61,15 @@ async def _freeze(caller: Caller, unit: Unit, asked: TaskRequest) -> Grant:
     if (workflow.record is None) != (asked.record is None):
         needs = f"needs the id of a {workflow.record}" if workflow.record else "takes none"
         raise Refusal("invalid", "invalid_request", f"record: this workflow {needs}")
-    record = None
-    if workflow.record:
+
+    async def its_record() -> Record | None:
+        if not workflow.record:
+            return None
         # Uploads name a record as KIND/ID, so that form is taken here too.
         id_ = str(asked.record).removeprefix(f"{workflow.record}/")
-        record = await stored_record(caller, unit, record_key(caller, workflow.record, id_))
+        return await stored_record(caller, unit, record_key(caller, workflow.record, id_))
+
+    record, last_document = await unit.together(its_record(), reads.last_document(unit, session))
     return freeze(
         asked.workflow,
         workflow,
@@ -74,26 +78,22 @@ async def _freeze(caller: Caller, unit: Unit, asked: TaskRequest) -> Grant:
         record,
         asked,
         config.connectors_for(session.account),
-        await reads.last_document(unit, session),
+        last_document,
     )
 
 
 async def _look(
     caller: Caller, id_: str, waiting: TaskWaiting, unit: Unit, last: bool
 ) -> TaskView | None:
-    row = await reads.task(unit, caller.session, id_)
-    if row.state == "running":
-        return await _view_of(caller, unit, row, ()) if last else None
-    actions = await reads.actions_of(unit, caller.session, [row])
-    if waiting.until == "settled" and not last and any(a.state in UNDER_WAY for a in actions):
+    row, actions = await reads.task_with_actions(unit, caller.session, id_)
+    under_way = waiting.until == "settled" and any(each.state in UNDER_WAY for each in actions)
+    if not last and (row.state == "running" or under_way):
         return None
     return await _view_of(caller, unit, row, actions)
 
 
 async def _view(caller: Caller, unit: Unit, id_: str) -> TaskView:
-    row = await reads.task(unit, caller.session, id_)
-    actions = await reads.actions_of(unit, caller.session, [row]) if row.state != "running" else ()
-    return await _view_of(caller, unit, row, actions)
+    return await _view_of(caller, unit, *await reads.task_with_actions(unit, caller.session, id_))
 
 
 async def _view_of(caller: Caller, unit: Unit, row: Row, actions: Sequence[Row]) -> TaskView:
@@ -131,10 +131,11 @@ async def add_task(
 ) -> Row:
     """Check and start a task. `parent` is a traceparent, and `noted` goes in its ledger row."""
     account = caller.session.account
-    grant = await _freeze(caller, unit, asked)
-    await caller.broker.store.open_tasks.admit(
-        unit, account, caller.broker.config.limits.open_tasks
+    open_tasks, most = caller.broker.store.open_tasks, caller.broker.config.limits.open_tasks
+    grant, _ = await unit.together(
+        _freeze(caller, unit, asked), open_tasks.recount(unit, account, most)
     )
+    await open_tasks.admit(unit, account, most)
     attributes = {"gen_ai.operation.name": "invoke_agent", "sluicegate.task.id": id_}
     span = telemetry.start_span(f"invoke_agent {grant.workflow}", parent, attributes)
     unit.spans.append(span)
@@ -173,22 +174,29 @@ async def add_task(
         trace=here.split("-")[1],
         **noted,
     )
-    return _as_row(values)
+    return as_row(tasks, values)
 
 
 async def start(caller: Caller, asked: TaskRequest, waiting: TaskWaiting = _AT_ONCE) -> TaskView:
     check_instruction(caller, asked)
     id_ = new_id("task")
-    with watching(caller, id_, waiting) as watch:
-        async with caller.transaction() as unit:
-            earlier = await caller.repeat_of(unit, id_, asked.as_given)
-            if earlier is None:
-                row = await add_task(caller, unit, id_, asked, caller.traceparent)
-                if not waiting.wait:
-                    return await _view_of(caller, unit, row, ())
-        if earlier is None:
+
+    async def add(unit: Unit) -> TaskView | str | None:
+        """Gives the id of the task that an earlier request with this key made."""
+        if earlier := await caller.repeat_of(unit, id_, asked.as_given):
+            return earlier
+        row = await add_task(caller, unit, id_, asked, caller.traceparent)
+        return None if waiting.wait else await _view_of(caller, unit, row, ())
+
+    with _watching(caller, id_, waiting) as watch:
+        added = await caller.shared("start", add)
+        if added is None:
             return await watch.view_after_change(partial(_look, caller, id_, waiting))
-    return await get(caller, earlier, waiting)
+    return await get(caller, added, waiting) if isinstance(added, str) else added
+
+
+def _watching(caller: Caller, id_: str, waiting: TaskWaiting) -> AbstractContextManager[Watch]:
+    return watching(caller, id_, waiting, *([ended(id_)] if waiting.until == "ended" else []))
 
 
 async def page(caller: Caller, query: TaskQuery) -> Page[TaskView]:
@@ -202,7 +210,7 @@ async def page(caller: Caller, query: TaskQuery) -> Page[TaskView]:
 
 
 async def get(caller: Caller, id_: str, waiting: TaskWaiting = _AT_ONCE) -> TaskView:
-    with watching(caller, checked_id(id_, "task"), waiting) as watch:
+    with _watching(caller, checked_id(id_, "task"), waiting) as watch:
         return await watch.view(partial(_look, caller, id_, waiting))
 
 

@@ -4,19 +4,24 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from functools import partial
+from typing import Annotated, Protocol, TypeVar
 
 from pydantic import Field
 
 from ..core.base import Value
-from ..store.unit import Unit
+from ..store.unit import Read, Unit
 from .caller import Caller
 
 T = TypeVar("T")
-# Gives the view, or None to wait on. It must give the view if told that this is the last look.
-Look = Callable[[Unit, bool], Awaitable[T | None]]
+T_co = TypeVar("T_co", covariant=True)
 # Looking again covers a signal that was lost. More often, and many waiters would starve the work.
 _LOOK_AGAIN_SECONDS = 15
+
+
+class Look(Protocol[T_co]):
+    def __call__(self, unit: Unit, /, last: bool) -> Read[T_co | None]:
+        """Gives the view, or None to wait on. The `last` look must give the view."""
 
 
 class Waiting(Value):
@@ -45,9 +50,8 @@ class Watch:
         """Look now, and after each signal. Each look meets the access rules and revocation anew."""
         has_left, last = self.caller.has_left, self._is_over()
         while True:
-            async with self.caller.transaction() as unit:
-                if (view := await look(unit, last)) is not None:
-                    return view
+            if (view := await self.caller.shared("look", partial(look, last=last))) is not None:
+                return view
             if not (last := has_left is not None and await has_left()):
                 await self._next_change()
                 last = self._is_over()
@@ -59,6 +63,6 @@ class Watch:
 
 
 @contextmanager
-def watching(caller: Caller, id_: str, waiting: Waiting) -> Iterator[Watch]:
-    with caller.broker.store.signals.watch(id_) as signalled:
+def watching(caller: Caller, id_: str, waiting: Waiting, *more_signals: str) -> Iterator[Watch]:
+    with caller.broker.store.signals.watch(id_, *more_signals) as signalled:
         yield Watch(caller, time.monotonic() + waiting.wait, signalled)

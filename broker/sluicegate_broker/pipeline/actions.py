@@ -24,7 +24,6 @@ from ..core.approval import (
 from ..core.decision import Decision
 from ..core.exposure import Exposure
 from ..core.grant import thawed
-from ..store.signals import settled
 from ..store.tables import actions
 from ..store.unit import Row, Unit
 
@@ -72,7 +71,7 @@ def explain(unit: Unit, row: Row, code: str, sentence: str, **columns: Any) -> N
     unit.update(actions, row.id, **columns, cause=json.dumps({"code": code, "detail": sentence}))
     # Whoever waits on an action, or for its task to settle, is waiting for its end.
     if columns.get("state", row.state) not in ("authorized", "executing"):
-        unit.changed |= {row.id, settled(row.task_id)}
+        unit.changed |= {row.id, row.task_id}
 
 
 def move(

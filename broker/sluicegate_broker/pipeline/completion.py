@@ -15,7 +15,7 @@ from ..core.history import PastAction
 from ..core.outlet import Leak
 from ..store import controls, pipeline_queries, reservations
 from ..store.history import Histories
-from ..store.signals import settled
+from ..store.signals import ended
 from ..store.tables import tasks
 from ..store.unit import Row, Unit
 from . import alerts, lookups, outbox, proposals, retries
@@ -37,7 +37,7 @@ def block(
     unit.update(tasks, task.id, state="blocked", error=json.dumps(error))
     unit.record(task.account, "task.blocked", task.id, None, code=first.kind, **detail)
     alerts.of_leaks(unit, task, exposure, leaks)
-    unit.changed |= {task.id, settled(task.id)}
+    unit.changed.add(task.id)
 
 
 def _end(
@@ -65,10 +65,8 @@ def _end(
     unit.record(
         task.account, "task.completed", task.id, None, removed=removed, marks=marks, **detail
     )
-    unit.changed.add(task.id)
-    # Otherwise the end of an action says so.
-    if all(action.decision.verdict != "allow" for action, _ in result.actions):
-        unit.changed.add(settled(task.id))
+    under_way = any(action.decision.verdict == "allow" for action, _ in result.actions)
+    unit.changed.add(ended(task.id) if under_way else task.id)
 
 
 async def _read(_: Broker, unit: Unit, job: Job[DraftResult]) -> Shown:

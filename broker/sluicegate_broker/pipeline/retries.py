@@ -10,7 +10,6 @@ from sluicegate_infra.tasks import back_off
 from ..broker import Broker
 from ..store import library, pipeline_queries
 from ..store.damage import working_on
-from ..store.signals import settled
 from ..store.tables import documents, steps, tasks
 from ..store.unit import Row, Stage, Unit, new_step_id
 from . import ingestion
@@ -40,7 +39,7 @@ async def give_up(unit: Unit, step: Row, code: str, detail: str) -> None:
     table, kind = (documents, "document") if step.stage == "parse" else (tasks, "task")
     unit.update(table, step.subject, state="failed", error=_error(code, detail))
     unit.record(step.account, f"{kind}.failed", step.subject, stage=step.stage, code=code)
-    unit.changed |= {step.subject, settled(step.subject)}
+    unit.changed.add(step.subject)
     unit.stages.add("retrieve")
     span = telemetry.start_span(f"{kind} failed", step.traceparent)
     telemetry.mark_failed(span, code)

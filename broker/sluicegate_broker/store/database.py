@@ -25,6 +25,7 @@ from sluicegate_infra.tasks import running
 from . import commit_metrics, postgres, schema, sqlite, vectors
 from .open_tasks import OpenTasks
 from .postgres import Postgres
+from .shared_transactions import SharedTransactions
 from .signals import Signals
 from .sqlite import SQLite
 from .unit import Unit
@@ -73,6 +74,7 @@ class Store:
         self.postgres = isinstance(engine, Postgres)
         self.has_vectors = has_vectors
         self.signals = Signals()
+        self.shared = SharedTransactions(self.transaction, StoreUnavailable)
         self.open_tasks = OpenTasks()
         self.writability = Writability()
         # The stages whose publisher may be waiting for room in a window.

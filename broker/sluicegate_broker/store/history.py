@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import sqlalchemy as sa
 
@@ -88,6 +88,11 @@ class Histories:
         self._past[_place(task)].append(action)
 
 
-async def lock(unit: Unit, action: Row) -> None:
+def share_a_record(rows: Sequence[Row]) -> bool:
+    """Or, where they have none, a task."""
+    return len({*map(_place, rows)}) < len(rows)
+
+
+async def lock(unit: Unit, *rows: Row) -> None:
     """Reviewers of one record take turns, so that the second is warned of what the first sent."""
-    await unit.lock(json.dumps(["review", *_place(action)]))
+    await unit.lock(*(json.dumps(["review", *_place(action)]) for action in rows))

@@ -23,12 +23,20 @@ class OpenTasks:
         # By account: when it was counted, and that count with the tasks admitted here since.
         self._known: dict[str, tuple[float, int]] = {}
 
-    async def admit(self, unit: Unit, account: str, most: int) -> None:
+    async def recount(self, unit: Unit, account: str, most: int) -> None:
+        """Call it before `admit`. It reads only if the count is old, or would refuse."""
         at, count = self._known.get(account, (0.0, most))
         if count >= most or time.monotonic() - at > _FRESH_SECONDS:
+            self._known[account] = time.monotonic(), count
             count = (await unit.execute(_COUNT, {"owner": account})).scalar_one()
-            at = time.monotonic()
-        self._known[account] = at, count + (count < most)
+            unflushed = sum(step["stage"] == "retrieve" for step in unit.new_steps)
+            self._known[account] = time.monotonic(), count + unflushed
+
+    async def admit(self, unit: Unit, account: str, most: int) -> None:
+        if self._known[account][1] >= most:
+            await self.recount(unit, account, most)
+        at, count = self._known[account]
         if count >= most:
             detail = f"The account may have {most:,} tasks running. Try again when some have ended."
             raise Refusal("too_many", "too_many_open_tasks", detail)
+        self._known[account] = at, count + 1

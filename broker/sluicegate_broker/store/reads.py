@@ -228,16 +228,19 @@ async def since(
         # An erasure retires an upload too, and a failed task must not be retried without it.
         if each.labels.home == LIBRARY or row.state == "failed"
     }
-    retired = await rows(_RETIRED, exposed)
     if shown is not None and not any(row.state in ("in_review", "authorized") for row in shown):
+        retired = await rows(_RETIRED, exposed)
         return Since(frozenset(row.id for row in retired), {}, Pauses(()), Histories())
     homes = {row.home for row in opened if row.record and row.state != "running"}
-    latest = {row.home: row.number for row in await rows(_LATEST_MESSAGES, homes)}
-    ended = any(row.state != "running" for row in opened)
-    pauses = await pauses_of(unit, [session.account]) if ended else Pauses(())
     # Only a completed or blocked task can have an action that waits.
     waiting = ("in_review", "authorized", "completed", "blocked")
-    histories = await Histories.around(unit, (row for row in opened if row.state in waiting))
+    retired, messages, pauses, histories = await unit.together(
+        rows(_RETIRED, exposed),
+        rows(_LATEST_MESSAGES, homes),
+        pauses_of(unit, [session.account]),
+        Histories.around(unit, (row for row in opened if row.state in waiting)),
+    )
+    latest = {row.home: row.number for row in messages}
     closed = set(histories.shared)
     if closed:
         opens = await unit.rows(_OPEN_AMONG, reader(session) | {"ids": list(closed)})
@@ -248,6 +251,13 @@ async def since(
 async def task(unit: Unit, session: Session, id_: str, lock: bool = False) -> Row:
     query = _TASK.with_for_update(of=tasks, key_share=True) if lock else _TASK
     return await _one(unit, query, session, id_, "task")
+
+
+async def task_with_actions(unit: Unit, session: Session, id_: str) -> tuple[Row, Sequence[Row]]:
+    """A task that still runs shows none."""
+    own = unit.rows(_ACTIONS_OF_TASKS, {"account": session.account, "ids": [id_]})
+    row, its_actions = await unit.together(task(unit, session, id_), own)
+    return row, () if row.state == "running" else its_actions
 
 
 async def action(unit: Unit, session: Session, id_: str, lock: bool = False) -> Row:

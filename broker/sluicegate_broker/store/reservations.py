@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 
 import sqlalchemy as sa
@@ -111,9 +111,11 @@ class Reservations:
         self._released.add(action_id)
 
 
-async def lock(unit: Unit, grants: Iterable[Grant], only: str | None = None) -> None:
+async def lock(unit: Unit, grants: Iterable[Grant], only: Collection[str] | None = None) -> None:
     """Whoever authorizes an action holds this from reading the budgets until the commit."""
-    tools = ((g.session.account, t) for g in grants for t in _counted(g) if only in (None, t))
+    tools = (
+        (g.session.account, t) for g in grants for t in _counted(g) if only is None or t in only
+    )
     await unit.lock(*(json.dumps(["budget", *each]) for each in tools))
 
 

@@ -21,7 +21,7 @@ class Signals:
         self.send(self._watchers)
 
     @contextmanager
-    def watch(self, name: str) -> Iterator[Callable[[float], Awaitable[None]]]:
+    def watch(self, *names: str) -> Iterator[Callable[[float], Awaitable[None]]]:
         """Gives a function that waits for the next signal. One sent between waits is kept."""
         event = asyncio.Event()
 
@@ -31,15 +31,17 @@ class Signals:
                     await event.wait()
             event.clear()
 
-        self._watchers[name].add(event)
+        for name in names:
+            self._watchers[name].add(event)
         try:
             yield changed
         finally:
-            self._watchers[name].discard(event)
-            if not self._watchers[name]:
-                del self._watchers[name]
+            for name in names:
+                self._watchers[name].discard(event)
+                if not self._watchers[name]:
+                    del self._watchers[name]
 
 
-def settled(task_id: str) -> str:
-    """The signal that a task may have ended with none of its actions still under way."""
-    return f"{task_id}.settled"
+def ended(task_id: str) -> str:
+    """For a task that has ended with an action under way. Any other change signals its id."""
+    return f"{task_id}.ended"

@@ -1,0 +1,70 @@
+"""Lets one account's requests that arrive together share a transaction, and so its cost."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import Any, TypeVar
+
+from .unit import Unit
+
+T = TypeVar("T")
+R = TypeVar("R")
+# Gives a result for each item. If it raises, each is handled again in a transaction of its own.
+Handler = Callable[[Unit, Sequence[T]], Awaitable[Sequence[R]]]
+_Waiting = tuple[Any, asyncio.Future[Any]]
+_AT_A_TIME = 64
+
+
+class OneAtATime(Exception):
+    """The items cannot share a transaction, or one of them has failed it."""
+
+
+class SharedTransactions:
+    """The first request goes at once. Those that come meanwhile go together when it has ended."""
+
+    def __init__(
+        self, begin: Callable[[str], AbstractAsyncContextManager[Unit]], outage: type[Exception]
+    ) -> None:
+        self._begin, self._outage = begin, outage
+        self._queues: dict[Hashable, list[_Waiting]] = {}
+        self._running: set[asyncio.Task[None]] = set()
+
+    async def run(self, account: str, kind: str, handler: Handler[T, R], item: T) -> R:
+        """All who name one `kind` give the same handler."""
+        if (account, kind) not in self._queues:
+            self._queues[account, kind] = []
+            task = asyncio.create_task(self._work_off(account, kind, handler))
+            self._running.add(task)
+            task.add_done_callback(self._running.discard)
+        result: asyncio.Future[R] = asyncio.get_running_loop().create_future()
+        self._queues[account, kind].append((item, result))
+        with suppress(OneAtATime):
+            return await result
+        async with self._begin(account) as unit:
+            (own,) = await handler(unit, [item])
+        return own
+
+    async def _work_off(self, account: str, kind: str, handler: Handler[Any, Any]) -> None:
+        queue = self._queues[account, kind]
+        try:
+            while queue:
+                group, queue[:] = queue[:_AT_A_TIME], queue[_AT_A_TIME:]
+                await self._commit(account, handler, group)
+        finally:
+            del self._queues[account, kind]
+
+    async def _commit(
+        self, account: str, handler: Handler[Any, Any], group: list[_Waiting]
+    ) -> None:
+        try:
+            async with self._begin(account) as unit:
+                results = await handler(unit, [item for item, _ in group])
+        except Exception as error:
+            # After an outage it may have committed all the same, and so must not run again.
+            final = len(group) == 1 or isinstance(error, self._outage)
+            for _, future in (each for each in group if not each[1].cancelled()):
+                future.set_exception(error if final else OneAtATime())
+        else:
+            for (_, future), result in zip(group, results, strict=True):
+                if not future.cancelled():
+                    future.set_result(result)
