@@ -78,13 +78,11 @@ class Deployment(Cluster):
 
     async def pay(self, claim: str) -> None:
         asked = {"workflow": "claims", "instruction": INSTRUCTION, "record": claim}
-        task = await self._call("tasks", self._agent, asked)
-        task = await self._call(f"tasks/{task['id']}?wait=120", self._agent)
+        task = await self._call("tasks?wait=120&until=settled", self._agent, asked)
         (action,) = task["actions"]
-        path = f"actions/{action['id']}"
         if claim.startswith("approved"):
-            await self._call(f"{path}/approve", self._reviewer, {"digest": action["digest"]})
-        action = await self._call(f"{path}?wait=120", self._agent)
+            path = f"actions/{action['id']}/approve?wait=120"
+            action = await self._call(path, self._reviewer, {"digest": action["digest"]})
         if action["state"] != "done" or len(task["sources"]) == 0:
             raise RuntimeError(f"{claim} was not paid on its evidence: {task} {action}")
         self.finished += 1

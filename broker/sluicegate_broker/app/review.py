@@ -164,7 +164,7 @@ class Review:
         return Proposal(json.dumps({"name": self.row.tool, "arguments": {**before, **changes}}))
 
     async def text_check(self, changes: Mapping[str, object]) -> Callable[[], Awaitable[Checked]]:
-        """Reads what an edit is held against, and gives the text work, for after the transaction."""
+        """Reads what an edit is held against, and gives the text work to do afterwards."""
         self.check_author_or_reviewer()
         proposal = self._proposal(changes)
         task = await reads.task(self.unit, self.session, self.row.task_id)

@@ -54,7 +54,10 @@ _PLAIN: dict[Worker, dict[type[Message], batches.Handler[Any]]] = {
 
 
 def _first_by_id(answers: Sequence[Answer]) -> dict[str, Answer]:
-    return {answer.step_id: answer for answer in reversed(answers)}
+    first: dict[str, Answer] = {}
+    for answer in answers:
+        first.setdefault(answer.step_id, answer)
+    return first
 
 
 def shared_locks(kind: type[Message]) -> tuple[str, ...]:

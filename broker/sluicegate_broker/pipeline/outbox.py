@@ -101,7 +101,7 @@ class Windows:
 
 async def windows(broker: Broker, unit: Unit, *stages: Stage) -> Windows:
     counted, pauses = await unit.together(
-        pipeline_queries.in_windows(unit, stages), controls.all_pauses(unit)
+        pipeline_queries.in_windows(unit, stages), controls.pauses_of_every_account(unit)
     )
     found = Windows(stages, pauses=pauses)
     for stage, account, in_flight, with_waiting in counted:

@@ -69,7 +69,7 @@ async def pauses_of(unit: Unit, accounts: Collection[str]) -> Pauses:
     return Pauses(await unit.rows(_PAUSES, {"accounts": [ALL, *accounts]}))
 
 
-async def all_pauses(unit: Unit) -> Pauses:
+async def pauses_of_every_account(unit: Unit) -> Pauses:
     return Pauses(await unit.rows(_ALL_PAUSES))
 
 
