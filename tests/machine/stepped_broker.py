@@ -100,7 +100,7 @@ attempts = 3
 def _configurations(folder):
     """The starter with two more tools, and two changes that an operator could deploy."""
 
-    def load(bank, more_policy=""):
+    def loaded(bank, more_policy=""):
         url = '# url = "https://payments.example.com/v1"'
         assert url in main
         (folder / "sluicegate.toml").write_text(main.replace(url, f'url = "{bank}"') + _MAIN)
@@ -111,7 +111,7 @@ def _configurations(folder):
     claims = folder / "workflows/claims.toml"
     believed = claims.read_text().replace('{_key}",', '{_key}", not_sent_on_404 = true,')
     claims.write_text(believed.replace('["deny_claim"]', '["deny_claim", "wire"]') + _TOOLS)
-    return {"usual": load(BANK), "strict": load(BANK, _STRICTER), "moved": load(OTHER_BANK)}
+    return {"usual": loaded(BANK), "strict": loaded(BANK, _STRICTER), "moved": loaded(OTHER_BANK)}
 
 
 class SteppedBroker:
