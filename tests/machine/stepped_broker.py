@@ -10,6 +10,7 @@ from unittest import mock
 
 from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker import wiring
+from sluicegate_broker.config.folder import load
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.pipeline import (
     answers,
