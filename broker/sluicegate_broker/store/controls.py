@@ -26,7 +26,7 @@ _REVOKED = sa.select(revocations.c.user_id).where(
     revocations.c.account == sa.bindparam("owner"),
     revocations.c.user_id.in_(sa.bindparam("users", expanding=True)),
 )
-# `restore/notes.py` writes this row. Loading a dump gives it another table or transaction id.
+# `restore_notes.py` writes this row. Loading a dump gives it another table or transaction id.
 MOVED = sa.text("deployment.name = 'home' AND value <> tableoid::text || ' ' || xmin::text")
 _PAUSES_OR_MOVED: sa.Executable = sa.union_all(
     _PAUSES.order_by(None),
