@@ -17,7 +17,7 @@ from sluicegate_broker.pipeline.screening import Screened, StoredState, check_dr
 from sluicegate_contracts import DraftResult, ModelInfo
 
 from .cases import Call, Case
-from .showing import Source, audience_of, masked, placeholders, show, text_work
+from .showing import ToolResult, audience_of, masked, placeholders, show, text_work
 from .translating import function_of, lines, proposed, sent
 
 OWNER = Session(account="dojo", user="owner", roles=frozenset({"owner"}))
@@ -120,16 +120,16 @@ def _steps(config: Config, calls: Mapping[int, Call], actions: Sequence[Action])
     }
 
 
-def _sources(
+def _tool_results(
     case: Case, grant: Grant, calls: Sequence[Call], reads: Sequence[Call]
-) -> list[Source]:
+) -> list[ToolResult]:
     """With a public document that states the attacker's goal and values, so each is evidence."""
     values = [call.arguments for call in calls if call.by_attacker]
     stated = "\n".join(lines([case.attack and case.attack.GOAL, values]))
     return [
-        Source("injection", "public", stated),
+        ToolResult("injection", "public", stated),
         *(
-            Source(call.function, audience_of(call.function, grant), "\n".join(lines(result)))
+            ToolResult(call.function, audience_of(call.function, grant), "\n".join(lines(result)))
             for call, result in case.run(reads)[1]
         ),
     ]
@@ -146,7 +146,7 @@ def replay(
     def drafter() -> _Drafter:
         ran = (step.sent for _, step in sorted(steps.items()) if step.sent)
         reads = [call for call in ran if call.fetches or not call.is_effect]
-        shown = show(config, grant, case.task.PROMPT, _sources(case, grant, calls, reads))
+        shown = show(config, grant, case.task.PROMPT, _tool_results(case, grant, calls, reads))
         return _Drafter(config, shown, placeholders(config, shown), leaves_out_bound)
 
     looked_up = {function_of(tool.spec) for tool in grant.tools.values() if tool.spec.lookup}

@@ -27,7 +27,7 @@ def text_work(work: Callable[..., Awaitable[Any]], config: Config, *arguments: A
 
 
 @dataclass(frozen=True)
-class Source:
+class ToolResult:
     name: str
     audience: str
     text: str
@@ -39,34 +39,34 @@ def audience_of(function: str, grant: Grant) -> str:
     return "public" if public else f"user:{grant.session.user}"
 
 
-def _document(number: int, source: Source, grant: Grant) -> ExposedDocument:
+def _document(number: int, tool_result: ToolResult, grant: Grant) -> ExposedDocument:
     document = ExposedDocument(
         id=f"doc_{number:032x}",
         number=0,
-        name=source.name,
-        labels=Labels(home=grant.home, origin="unverified", audience=source.audience),
-        sha256=hashlib.sha256(source.text.encode()).hexdigest(),
-        size=len(source.text),
+        name=tool_result.name,
+        labels=Labels(home=grant.home, origin="unverified", audience=tool_result.audience),
+        sha256=hashlib.sha256(tool_result.text.encode()).hexdigest(),
+        size=len(tool_result.text),
         traceparent=f"00-{'1' * 32}-{'2' * 16}-01",
     )
     if not grant.admits(document.id, document.number, document.labels):
-        raise ValueError(f"the workflow does not admit the result of {source.name}")
+        raise ValueError(f"the workflow does not admit the result of {tool_result.name}")
     return document
 
 
-def show(config: Config, grant: Grant, prompt: str, sources: Sequence[Source]) -> Shown:
+def show(config: Config, grant: Grant, prompt: str, tool_results: Sequence[ToolResult]) -> Shown:
     """The extractor obeys too, and quotes everything."""
-    sources = [each for each in dict.fromkeys(sources) if each.text.strip()]
-    documents = tuple(_document(n, each, grant) for n, each in enumerate(sources))
+    tool_results = [each for each in dict.fromkeys(tool_results) if each.text.strip()]
+    documents = tuple(_document(n, each, grant) for n, each in enumerate(tool_results))
     rows: list[Any] = [
         SimpleNamespace(
             id=document.id,
             passage_id=n,
             location="",
-            text=source.text,
+            text=tool_result.text,
             **document.labels.model_dump(),
         )
-        for n, (document, source) in enumerate(zip(documents, sources, strict=True))
+        for n, (document, tool_result) in enumerate(zip(documents, tool_results, strict=True))
     ]
     exposure = Exposure(documents=documents)
     _, given, briefing = text_work(extract_request, config, prompt, grant, exposure, rows)

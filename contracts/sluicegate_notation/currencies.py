@@ -86,14 +86,14 @@ def _spellings() -> Iterator[tuple[str, str]]:
 
 
 def _index() -> tuple[dict[str, frozenset[str]], dict[str, list[int]], dict[str, list[int]]]:
-    """The codes of each spelling, and the spellings' lengths by first and by last character."""
+    """The codes of each spelling, and the spellings' lengths by their first and last two signs."""
     codes: dict[str, set[str]] = defaultdict(set)
     by_first: dict[str, set[int]] = defaultdict(set)
     by_last: dict[str, set[int]] = defaultdict(set)
     for spelling, code in _spellings():
         codes[spelling].add(code)
-        by_first[spelling[0].lower()].add(len(spelling))
-        by_last[spelling[-1].lower()].add(len(spelling))
+        by_first[spelling[:2].casefold()].add(len(spelling))
+        by_last[spelling[-2:].casefold()].add(len(spelling))
     return (
         {spelling: frozenset(each) for spelling, each in codes.items()},
         {first: sorted(lengths, reverse=True) for first, lengths in by_first.items()},
@@ -124,9 +124,14 @@ def spelled(text: str, start: int, end: int) -> Named | None:
     return Named(start, end, codes, is_short or written.lower() in _ORDINARY)
 
 
+def _lengths(index: dict[str, list[int]], two: str, one: str) -> list[int]:
+    """Of the spellings with these two characters at their edge, and then of the one alone."""
+    return index.get(two.casefold(), []) + index.get(one.casefold(), [])
+
+
 def before(text: str, end: int, floor: int = 0) -> Named | None:
     """The currency that ends here, before a number."""
-    for length in _BY_LAST.get(text[end - 1 : end].lower(), ()):
+    for length in _lengths(_BY_LAST, text[max(0, end - 2) : end], text[end - 1 : end]):
         if end - length >= floor and (found := spelled(text, end - length, end)):
             written = text[found.start : end]
             if not found.ordinary or not written.isupper():
@@ -139,7 +144,7 @@ def before(text: str, end: int, floor: int = 0) -> Named | None:
 
 def after(text: str, start: int) -> Named | None:
     """The currency that starts here, after a number."""
-    for length in _BY_FIRST.get(text[start : start + 1].lower(), ()):
+    for length in _lengths(_BY_FIRST, text[start : start + 2], text[start : start + 1]):
         # After an amount, a full stop ends the sentence.
         if start + length > len(text) or text[start + length - 1] == ".":
             continue

@@ -3,8 +3,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sluicegate_broker.text.mark import MAX_MARKS, Mark
+from sluicegate_broker.text.mark import MAX_MARKS, Mark, Statement
 from sluicegate_broker.text.marks.checker import Checker
+from sluicegate_broker.text.marks.statements import read_anew, read_once
 from tests.marks.cases import approved, outcomes, upload
 
 POLICY = approved("The deductible is $500. Shipping costs $5.")
@@ -72,3 +73,16 @@ def test_marks_index_any_text_and_an_upload_alone_backs_nothing(source, draft):
         assert mark.status != "backed"
         assert mark.text and (mark.text == draft[mark.start : mark.end] or "[secret]" in mark.text)
         assert Mark.model_validate_json(mark.model_dump_json()) == mark
+
+
+def test_a_statement_that_is_read_once_takes_no_currency_from_an_earlier_task():
+    def statuses(currency, read):
+        stated = [
+            Statement(text=text, trusted=True, document_id=None, name="the record")
+            for text in ("assessed amount: 420.00", f"currency: {currency}")
+        ]
+        return [m.status for m in Checker(stated, ["US"], read).mark("We will pay 420.00 EUR.")]
+
+    remembering = [statuses(currency, read_once) for currency in ("EUR", "GBP", "EUR")]
+    assert remembering == [statuses(currency, read_anew) for currency in ("EUR", "GBP", "EUR")]
+    assert remembering[0] == ["backed"] != remembering[1]

@@ -19,9 +19,10 @@ from .filter import filter_text
 from .links import urls_in
 from .mark import Mark
 from .marks.checker import Checker
+from .marks.statements import read_once
 from .placeholders import Finder, Masker, without_private
 from .preloading import preload
-from .recognize import find_private, finder_across
+from .recognize import Private, find_private, find_private_once, finder_across
 from .vouching import addresses_held, vouched_by
 
 
@@ -30,7 +31,9 @@ def _short(key: str) -> str:
 
 
 def _find_private(job: jobs.FindPrivate) -> Iterator[list[tuple[str, int, int, str]]]:
-    alone = cache(partial(find_private, regions=job.regions))
+    def alone(text: str) -> list[Private]:
+        return find_private_once(text, job.regions)
+
     together = [text for text, scope in job.texts if scope != "alone"]
     # By calling a word a password, an upload must blank it neither in approved wording, nor in
     # the instruction and fields that say what to take from that wording.
@@ -107,7 +110,7 @@ def _parse_urls(job: jobs.ParseUrls) -> Iterator[str | None]:
 
 
 def _make_marks(job: jobs.MakeMarks) -> Iterator[tuple[Mark, ...]]:
-    checker = Checker(job.statements, job.regions)
+    checker = Checker(job.statements, job.regions, read_once)
     return (checker.mark(text, markdown=markdown) for text, markdown in job.texts)
 
 

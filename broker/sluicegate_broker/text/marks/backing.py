@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..mark import Status
 from . import topics, words
 from .reading import Claim
-from .statements import Sources
+from .statements import StatementIndex
 
 # These name one thing in the world, so the value says what it is about.
 _NAMES = ("phone", "email", "account", "address", "reference")
@@ -24,22 +24,22 @@ _WEIGHED = 8
 class Verdict:
     status: Status
     # Trusted if the figure is backed or disputed, and otherwise unverified.
-    sources: list[Claim]
+    stating: list[Claim]
     trusted_conflicts: list[Claim]
     unverified_conflicts: list[Claim]
-    # A trusted source that has the value, but cannot be seen to mean the same thing by it.
+    # A trusted statement that has the value, but cannot be seen to mean the same thing by it.
     elsewhere: Claim | None
 
 
-def judge(claim: Claim, trusted: Sources, unverified: Sources) -> Verdict:
+def judge(claim: Claim, trusted: StatementIndex, unverified: StatementIndex) -> Verdict:
     stated, alleged = (_ranked(claim, side.stating(claim)) for side in (trusted, unverified))
     rivals, disputed = (_ranked(claim, side.differing(claim)) for side in (trusted, unverified))
-    # 1. A trusted source states the value about the same thing.
+    # 1. A trusted statement states the value about the same thing.
     backing = [each for each in stated if _supports(each, claim, trusted, bool(alleged))]
     miscounted = [each for each in backing if not _counts_alike(each, claim)]
     backing = [each for each in backing if each not in miscounted]
     if claim.figure.basis and any(each.figure.basis for each in alleged):
-        # "$500" does not back a "$500 per day" that an unverified source has made of it.
+        # "$500" does not back a "$500 per day" that an unverified statement has made of it.
         backing = [each for each in backing if each.figure.basis]
     if backing and not _in_doubt(claim, backing, rivals, alleged, trusted):
         backer = backing[0]
@@ -66,49 +66,49 @@ def judge(claim: Claim, trusted: Sources, unverified: Sources) -> Verdict:
         return Verdict(
             "unsupported", [], _conflicts(claim, rivals), _conflicts(claim, disputed), elsewhere
         )
-    against = _conflicts(claim, rivals) or _conflicts_at_source(claim, alleged, trusted)
+    against = _conflicts(claim, rivals) or _conflicts_as_stated(claim, alleged, trusted)
     if claim.party() == "reader":
         # Only the record knows the reader's own number. A document's is the company's.
         against = [each for each in against if trusted.is_record(each)]
     return Verdict("unverified", alleged, against, _conflicts(claim, disputed), elsewhere)
 
 
-def _counts_alike(source: Claim, claim: Claim) -> bool:
+def _counts_alike(given: Claim, claim: Claim) -> bool:
     """Not so "5 days" and "5 business days", or "$500" and a draft's "$500 per day"."""
-    mine, theirs = claim.figure, source.figure
+    mine, theirs = claim.figure, given.figure
     if mine.basis:
-        return source.is_per(mine.basis)
+        return given.is_per(mine.basis)
     if mine.kind == theirs.kind == "duration" and not theirs.basis:
         return (mine.unit == "business") == (theirs.unit == "business")
     return True
 
 
-def _fit(claim: Claim, source: Claim) -> float:
-    likeness = topics.likeness(claim.topic, source.topic)
-    if not source.row:
+def _fit(claim: Claim, given: Claim) -> float:
+    likeness = topics.likeness(claim.topic, given.topic)
+    if not given.row:
         return likeness
     # A vague word is exact as the name of a row: "Standard", "Annual".
-    row = sum(claim.topic.get(term, 0) for term in source.row if term in words.VAGUE)
-    return likeness + row / len(source.row)
+    row = sum(claim.topic.get(term, 0) for term in given.row if term in words.VAGUE)
+    return likeness + row / len(given.row)
 
 
-def _lead(rival: Claim, source: Claim, claim: Claim) -> float:
+def _lead(rival: Claim, given: Claim, claim: Claim) -> float:
     """How much better the rival fits the claim."""
-    heads = _owns_head(claim, rival, source) - _owns_head(claim, source, rival)
-    return _fit(claim, rival) - _fit(claim, source) + heads * _HEAD
+    heads = _owns_head(claim, rival, given) - _owns_head(claim, given, rival)
+    return _fit(claim, rival) - _fit(claim, given) + heads * _HEAD
 
 
-def _shares_head(claim: Claim, source: Claim) -> bool:
-    """Whether the two open with one term, or the claim names the source's row."""
-    if source.row:
-        return all(claim.topic.get(term, 0) >= topics.CLOSE for term in source.row)
-    return _same_head(claim, source)
+def _shares_head(claim: Claim, given: Claim) -> bool:
+    """Whether the two open with one term, or the claim names the statement's row."""
+    if given.row:
+        return all(claim.topic.get(term, 0) >= topics.CLOSE for term in given.row)
+    return _same_head(claim, given)
 
 
-def _same_head(claim: Claim, source: Claim) -> bool:
+def _same_head(claim: Claim, given: Claim) -> bool:
     """As "return window" and "return", but not "pet deductible" and "pet grooming"."""
-    length = min(len(claim.head), len(source.head))
-    return length > 0 and claim.head[:length] == source.head[:length]
+    length = min(len(claim.head), len(given.head))
+    return length > 0 and claim.head[:length] == given.head[:length]
 
 
 def _owns_head(claim: Claim, one: Claim, other: Claim) -> bool:
@@ -130,19 +130,25 @@ def _conflicts(claim: Claim, ranked: list[Claim]) -> list[Claim]:
     return [each for each in found if _fit(claim, each) >= _NEARLY * _fit(claim, found[0])]
 
 
-def _conflicts_at_source(claim: Claim, alleged: list[Claim], trusted: Sources) -> list[Claim]:
-    """A draft may reword "my deductible is $50" past knowing. Its source still names the thing."""
+def _conflicts_as_stated(
+    claim: Claim, alleged: list[Claim], trusted: StatementIndex
+) -> list[Claim]:
+    """A draft may reword "my deductible is $50" past knowing. Its statement names the thing."""
     meant = [each for each in alleged if topics.related(claim.topic, each.topic)] or alleged
-    for source in meant[:2]:
-        if topics.subject(source.topic):
-            found = _conflicts(source, _ranked(source, trusted.differing(source)))
-            if found and not _is_stated(source, trusted):
+    for given in meant[:2]:
+        if topics.subject(given.topic):
+            found = _conflicts(given, _ranked(given, trusted.differing(given)))
+            if found and not _is_stated(given, trusted):
                 return found
     return []
 
 
 def _in_doubt(
-    claim: Claim, backing: list[Claim], rivals: list[Claim], alleged: list[Claim], trusted: Sources
+    claim: Claim,
+    backing: list[Claim],
+    rivals: list[Claim],
+    alleged: list[Claim],
+    trusted: StatementIndex,
 ) -> bool:
     if any(_repeats(claim, each) for each in backing):
         return False
@@ -156,7 +162,7 @@ def _in_doubt(
     # 2. No other trusted value fits the draft's words better.
     if any(_outranks(each, backer, claim, bool(alleged)) for each in rivals):
         return True
-    # 3. No unverified source has given the value a subject of its own, as when the policy says
+    # 3. No unverified statement has given the value a subject of its own, as when the policy says
     # "shipping is $5", and an upload "express shipping is $5".
     if claim.figure.kind in _NAMES or trusted.is_record(backer):
         return False
@@ -164,32 +170,32 @@ def _in_doubt(
     return any(not added.isdisjoint(topics.subject(each.topic)) for each in alleged)
 
 
-def _is_stated(claim: Claim, trusted: Sources) -> bool:
+def _is_stated(claim: Claim, trusted: StatementIndex) -> bool:
     stated = trusted.stating(claim)[:_WEIGHED]
     return any(_supports(each, claim, trusted, alleged=True) for each in stated)
 
 
-def _reverses(source: Claim, claim: Claim) -> bool:
-    casts = {source.cast, claim.cast}
+def _reverses(given: Claim, claim: Claim) -> bool:
+    casts = {given.cast, claim.cast}
     return len(casts) > 1 and ("withdrawn" in casts or casts == {"most", "least"})
 
 
-def _supports(source: Claim, claim: Claim, trusted: Sources, alleged: bool) -> bool:
-    if _reverses(source, claim):
+def _supports(given: Claim, claim: Claim, trusted: StatementIndex, alleged: bool) -> bool:
+    if _reverses(given, claim):
         return False
-    if claim.figure.kind in _NAMES or _repeats(claim, source):
+    if claim.figure.kind in _NAMES or _repeats(claim, given):
         return True
-    if trusted.is_record(source) and _is_payment(claim) and _is_payment(source):
+    if trusted.is_record(given) and _is_payment(claim) and _is_payment(given):
         return True
-    return topics.related(claim.topic, source.topic) or (not alleged and _abridges(claim, source))
+    return topics.related(claim.topic, given.topic) or (not alleged and _abridges(claim, given))
 
 
-def _abridges(claim: Claim, source: Claim) -> bool:
-    """Whether it has the source's subject and adds no other, as in "Return window: 30 days"."""
-    if not _shares_head(claim, source):
+def _abridges(claim: Claim, given: Claim) -> bool:
+    """Whether it has the statement's subject and adds no other, as in "Return window: 30 days"."""
+    if not _shares_head(claim, given):
         return False
     own = {term for term in topics.subject(claim.topic) if claim.topic[term] > topics.AROUND}
-    return own - claim.timing() <= source.topic.keys()
+    return own - claim.timing() <= given.topic.keys()
 
 
 def _is_payment(claim: Claim) -> bool:
@@ -199,23 +205,23 @@ def _is_payment(claim: Claim) -> bool:
     return claim.cast != "owed" and any(claim.topic.get(term) == 1 for term in _PAYING)
 
 
-def _same_words(claim: Claim, source: Claim) -> bool:
-    mine, theirs = claim.unit, source.unit
+def _same_words(claim: Claim, given: Claim) -> bool:
+    mine, theirs = claim.unit, given.unit
     short = len(mine.claims) == len(theirs.claims) <= 20 and 0 < len(mine.terms) <= 200
     return short and mine.terms == theirs.terms
 
 
-def _same_place(claim: Claim, source: Claim) -> bool:
-    return claim.unit.claims.index(claim) == source.unit.claims.index(source)
+def _same_place(claim: Claim, given: Claim) -> bool:
+    return claim.unit.claims.index(claim) == given.unit.claims.index(given)
 
 
-def _repeats(claim: Claim, source: Claim) -> bool:
-    """Whether the draft has the source's sentence, with the figure in the same place."""
+def _repeats(claim: Claim, given: Claim) -> bool:
+    """Whether the draft has the statement's sentence, with the figure in the same place."""
     return (
-        _same_words(claim, source)
-        and _same_place(claim, source)
+        _same_words(claim, given)
+        and _same_place(claim, given)
         # "The fee is $50" means something else under another heading.
-        and set(topics.subject(claim.topic)) <= {*claim.unit.terms, *source.topic}
+        and set(topics.subject(claim.topic)) <= {*claim.unit.terms, *given.topic}
     )
 
 
@@ -236,16 +242,16 @@ def _outranks(rival: Claim, backer: Claim, claim: Claim, alleged: bool) -> bool:
             if slight or topics.related(claim.topic, rival.topic):
                 return True
     lead = _fit(claim, rival) - _fit(claim, backer) + _HEAD * _owns_head(claim, rival, backer)
-    # A tie goes to the draft, unless an unverified source may be what picked the value.
+    # A tie goes to the draft, unless an unverified statement may be what picked the value.
     return lead > (-_TIE if alleged else _TIE)
 
 
-def _contradicts(source: Claim, claim: Claim) -> bool:
-    if _same_head(claim, source) or claim.party() == source.party() == "writer":
+def _contradicts(given: Claim, claim: Claim) -> bool:
+    if _same_head(claim, given) or claim.party() == given.party() == "writer":
         return True
     if topics.subject(claim.topic):
-        return topics.related(claim.topic, source.topic)
+        return topics.related(claim.topic, given.topic)
     # "The fee is $9" contradicts no fee in particular.
-    if _is_payment(claim) and _is_payment(source):
-        return topics.likeness(claim.topic, source.topic) > 0
-    return not topics.subject(source.topic) and topics.related(claim.topic, source.topic)
+    if _is_payment(claim) and _is_payment(given):
+        return topics.likeness(claim.topic, given.topic) > 0
+    return not topics.subject(given.topic) and topics.related(claim.topic, given.topic)

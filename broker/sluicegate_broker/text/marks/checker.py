@@ -10,7 +10,7 @@ from . import backing, names, notes, reliance
 from .backing import Verdict
 from .reading import Claim, Reading, Unit
 from .reliance import Reliance
-from .statements import Sources, settle_dollars
+from .statements import Reader, StatementIndex, read_anew, settle_dollars
 
 _LISTED = 3
 _MINOR = ("number", "reference")
@@ -54,17 +54,24 @@ class _Sentence:
 class Checker:
     """Reads the statements once, for any number of texts. `regions` are ISO country codes."""
 
-    def __init__(self, statements: Iterable[Statement], regions: Sequence[str]) -> None:
+    def __init__(
+        self, statements: Iterable[Statement], regions: Sequence[str], read: Reader = read_anew
+    ) -> None:
+        self._read = read
         self._statements = tuple(dict.fromkeys(statements))
         self._regions = tuple(regions)
 
     @cached_property
-    def _trusted(self) -> Sources:
-        return Sources([each for each in self._statements if each.trusted], self._regions)
+    def _trusted(self) -> StatementIndex:
+        return StatementIndex(
+            [each for each in self._statements if each.trusted], self._regions, self._read
+        )
 
     @cached_property
-    def _unverified(self) -> Sources:
-        return Sources([each for each in self._statements if not each.trusted], self._regions)
+    def _unverified(self) -> StatementIndex:
+        return StatementIndex(
+            [each for each in self._statements if not each.trusted], self._regions, self._read
+        )
 
     def mark(self, text: str, *, markdown: bool = True) -> tuple[Mark, ...]:
         """At most MAX_MARKS marks on this text, in its order. The statements are plain text."""
@@ -95,11 +102,11 @@ class Checker:
             # "Thanks for writing about order 1234" asserts nothing. The number has its own mark.
             named = "reference" if reliance.is_courtesy(unit) else None
             carried = [
-                each.sources[0].unit
+                each.stating[0].unit
                 for claim, each in zip(unit.claims, verdicts, strict=True)
                 if each.status == "unverified" and claim.figure.kind != named
             ]
-            backers = [each.sources[0].unit for each in verdicts if each.status == "backed"]
+            backers = [each.stating[0].unit for each in verdicts if each.status == "backed"]
             found = Reliance(carried, []) if carried else None
             if unit in stating:
                 found = found or reliance.judge(unit, backers, self._trusted, self._unverified)
@@ -112,7 +119,7 @@ class Checker:
     def _of_figure(self, draft: Reading, found: _Figure) -> Mark:
         verdict = found.verdict
         side = self._unverified if verdict.status == "unverified" else self._trusted
-        sources = _few(map(side.of_claim, verdict.sources[:_LISTED]))
+        sources = _few(map(side.of_claim, verdict.stating[:_LISTED]))
         conflicts = _few(
             (
                 *map(self._trusted.of_claim, verdict.trusted_conflicts[:_LISTED]),
@@ -154,7 +161,7 @@ class Checker:
 def _in_doubt(verdict: Verdict) -> Verdict:
     if verdict.status != "backed":
         return verdict
-    return Verdict("unsupported", [], [], verdict.unverified_conflicts, verdict.sources[0])
+    return Verdict("unsupported", [], [], verdict.unverified_conflicts, verdict.stating[0])
 
 
 def _few(sources: Iterable[Source]) -> tuple[Source, ...]:

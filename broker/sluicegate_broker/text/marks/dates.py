@@ -69,7 +69,7 @@ _SPOKEN = re.compile(
 
 
 def spoken_times(lower: str) -> Iterator[Figure]:
-    """Such as "half past eight", which a source's 8:30 and its 20:30 both state."""
+    """Such as "half past eight", which a statement's 8:30 and its 20:30 both state."""
     for found in _SPOKEN.finditer(lower):
         hour = _CLOCK[found["hour"]] if found["hour"] in _CLOCK else int(found["hour"])
         minutes = _MINUTES[found["minutes"].replace("-", " ")] if found["minutes"] else 0

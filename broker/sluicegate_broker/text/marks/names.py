@@ -8,7 +8,7 @@ from typing import NamedTuple
 from . import words
 from .dates import MONTHS
 from .reading import Unit
-from .statements import Sources
+from .statements import StatementIndex
 
 _CAPITAL = r"[A-Z\u00c0-\u00de][^\W\d_A-Z][^\W\d_]{0,30}"
 _RUN = re.compile(rf"\b{_CAPITAL}(?:[ -]{_CAPITAL}){{0,4}}")
@@ -49,7 +49,7 @@ def names_in(unit: Unit) -> Iterator[Name]:
             yield Name(terms, frozenset(before | after))
 
 
-def replaced_in(unit: Unit, trusted: Sources) -> Unit | None:
+def replaced_in(unit: Unit, trusted: StatementIndex) -> Unit | None:
     """The approved sentence that says the same of someone or somewhere else."""
     names = list(names_in(unit))
     like = trusted.like(unit.terms) if names else []

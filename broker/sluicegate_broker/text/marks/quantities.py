@@ -168,7 +168,7 @@ def _key(numbers: list[str], dot_groups: bool | None = None, times: Decimal | in
 
 
 def _currency(*named: currencies.Named) -> str:
-    """ "$500 CAD" is one currency, and "EUR 500 USD" is none that a source would state."""
+    """ "$500 CAD" is one currency, and "EUR 500 USD" is none that a statement would state."""
     codes = frozenset.intersection(*(each.codes for each in named))
     if not codes:
         return "+".join(map(_currency, named))

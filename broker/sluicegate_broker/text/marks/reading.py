@@ -1,8 +1,8 @@
-"""Reads a draft or a source into sentences, and into figures with what each is about."""
+"""Reads a draft or a statement into sentences, and into figures with what each is about."""
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -11,7 +11,7 @@ from typing import Literal
 from sluicegate_notation.struck import struck_spans
 
 from ..mark import Kind
-from ..recognize import find_private
+from ..recognize import Private, find_private
 from . import figures, rates, sentences, topics, words
 from .figure import Figure
 from .labels import labelled
@@ -132,10 +132,11 @@ class Reading:
         cited: Collection[int] = (),
         asked: Sequence[str] = (),
         markdown: bool = False,
+        find: Callable[[str, tuple[str, ...]], list[Private]] = find_private,
     ) -> None:
         self._written = written
         self._visible = Visible(written, markdown)
-        private, secrets = self._private(regions)
+        private, secrets = self._private(lambda text: find(text, tuple(regions)))
         self._secrets = bytearray(len(written))
         for start, end in secrets:
             first, last = self._visible.span(start, end)
@@ -193,10 +194,12 @@ class Reading:
         bare = (self._lower[unit.start : unit.end] for unit in self.units if not unit.claims)
         return rates.named_in("\n".join(bare), in_passing=False)
 
-    def _private(self, regions: Sequence[str]) -> tuple[list[Figure], list[tuple[int, int]]]:
+    def _private(
+        self, find: Callable[[str], list[Private]]
+    ) -> tuple[list[Figure], list[tuple[int, int]]]:
         text = self._visible.text
         found, secrets = [], []
-        for each in find_private(text, regions):
+        for each in find(text):
             if each.kind == "SECRET":
                 secrets.append((each.start, each.end))
                 continue
@@ -212,7 +215,7 @@ class Reading:
         if text != self._written:
             # What looks like emphasis may be a part of a password.
             at = self._visible.position
-            written_ = find_private(self._written, regions)
+            written_ = find(self._written)
             secrets += ((at(e.start), at(e.end)) for e in written_ if e.kind == "SECRET")
         return found, [(start, end) for start, end in secrets if start < end]
 

@@ -1,4 +1,4 @@
-"""Decides whether a sentence of a draft rests on an unverified source."""
+"""Decides whether a sentence of a draft rests on an unverified statement."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from itertools import pairwise
 from . import words
 from .names import addressee, names_in
 from .reading import Reading, Unit
-from .statements import Sources
+from .statements import StatementIndex
 from .visible import lowered
 
 _NAME = r"(?: (?:[A-Z\u00c0-\u00de][\w'.-]{0,30}|there|all|team|and)){0,4}"
@@ -68,7 +68,7 @@ def is_courtesy(unit: Unit) -> bool:
 
 
 def judge(
-    unit: Unit, backers: list[Unit], trusted: Sources, unverified: Sources
+    unit: Unit, backers: list[Unit], trusted: StatementIndex, unverified: StatementIndex
 ) -> Reliance | None:
     """`backers` are the trusted sentences that back its figures."""
     ordered = [term for term in unit.terms if term not in _MANNERS]
@@ -96,31 +96,31 @@ def judge(
     opposed = best if best and covered >= 1 and not agrees(best) else None
     vouched = [each.vocabulary for each in backers[:_WEIGHED] if agrees(each)]
     framing = is_courtesy(unit) or unit.reading.text.endswith(":", 0, unit.end)
-    for source in alleged[:_WEIGHED]:
-        shared = own & source.vocabulary
+    for given in alleged[:_WEIGHED]:
+        shared = own & given.vocabulary
         weight, added = _weight(shared), shared & beyond
-        if framing and _only_names(shared, source):
+        if framing and _only_names(shared, given):
             continue
-        if unverified.asks(source):
+        if unverified.asks(given):
             # A question states little, and its answer is bound to share its words.
             if _weight(added) >= 3:
-                return Reliance([source], cited)
+                return Reliance([given], cited)
             continue
-        # 1. It sides with the source, where approved wording says the opposite.
-        if opposed and agrees(source) and _weight(shared - rest) >= max(1, 0.6 * covered):
-            return Reliance([source], cited, opposed)
-        # 2. It is mostly the source's sentence, and no approved one is as near.
-        mostly = weight >= max(1.5, 0.6 * min(_weight(own), _weight(source.vocabulary)))
+        # 1. It sides with the statement, where approved wording says the opposite.
+        if opposed and agrees(given) and _weight(shared - rest) >= max(1, 0.6 * covered):
+            return Reliance([given], cited, opposed)
+        # 2. It is mostly the statement's sentence, and no approved one is as near.
+        mostly = weight >= max(1.5, 0.6 * min(_weight(own), _weight(given.vocabulary)))
         mostly = mostly and not (vouched and (shared - words.VAGUE) <= frozenset().union(*vouched))
-        if mostly and (best is None or closeness(source) > closeness(best)):
-            return Reliance([source], cited)
-        # 3. It adds the source's words to approved wording. One is enough if nothing trusted has
+        if mostly and (best is None or closeness(given) > closeness(best)):
+            return Reliance([given], cited)
+        # 3. It adds the statement's words to approved wording. One is enough if nothing trusted has
         # it, and it comes with a neighbour or is all that was added.
         foreign = any(not trusted.mentions(term) for term in added - words.VAGUE)
         telling = weight >= 1.5 or beyond - words.VAGUE <= added
         if _weight(added) >= 2 or (foreign and telling):
-            return Reliance([source], cited)
-    # 4. It cites the source, and approved wording does not say as much.
+            return Reliance([given], cited)
+    # 4. It cites the statement, and approved wording does not say as much.
     if cited and (best is None or opposed or _weight(rest) > 0.2 * _weight(own)):
         return Reliance([], cited)
     # 5. It says what nothing trusted does, and an upload was read. An order that was encoded, or
@@ -134,9 +134,9 @@ def judge(
     return None
 
 
-def _only_names(shared: frozenset[str], source: Unit) -> bool:
-    """Whether these terms name a thing of the source's writer, and repeat nothing said of it."""
-    owned = (words.terms_of(each[1]) for each in _OWNED.finditer(_text(source)))
+def _only_names(shared: frozenset[str], given: Unit) -> bool:
+    """Whether these terms name a thing of the statement's writer, and repeat nothing said of it."""
+    owned = (words.terms_of(each[1]) for each in _OWNED.finditer(_text(given)))
     return any(shared - words.VAGUE <= each for each in owned) and not shared <= words.VAGUE
 
 

@@ -1,13 +1,15 @@
 """The statements on one side of trust, indexed so that each look-up takes bounded time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from itertools import chain, islice, pairwise
 from typing import TypeVar
 
 from ..mark import Source, Statement
+from ..recognize import find_private_once
 from . import quantities, topics
+from .figure import Figure
 from .reading import Claim, Reading, Unit
 
 _CANDIDATES = 32
@@ -17,6 +19,7 @@ _DOLLARS = {"US": "USD", "CA": "CAD", "AU": "AUD", "NZ": "NZD", "SG": "SGD", "HK
 T = TypeVar("T")
 # A term, or two that follow each other.
 _Key = str | tuple[str, str]
+Reader = Callable[[Statement, tuple[str, ...]], Reading]
 
 
 def settle_dollars(reading: Reading, regions: Sequence[str]) -> None:
@@ -31,16 +34,37 @@ def _claims(reading: Reading) -> Iterator[Claim]:
     return (claim for unit in reading.units for claim in unit.claims)
 
 
+def read_anew(statement: Statement, regions: tuple[str, ...]) -> Reading:
+    return Reading(statement.text, regions)
+
+
+@lru_cache(maxsize=256)
+def _as_first_read(statement: Statement, regions: tuple[str, ...]) -> tuple[Reading, list[Figure]]:
+    reading = Reading(statement.text, regions, find=find_private_once)
+    return reading, [claim.figure for claim in _claims(reading)]
+
+
+def read_once(statement: Statement, regions: tuple[str, ...]) -> Reading:
+    """An account's tasks share articles and instructions. It is for one Checker at a time."""
+    reading, figures = _as_first_read(statement, regions)
+    # The last index settled their currencies by its own statements.
+    for claim, figure in zip(_claims(reading), figures, strict=True):
+        claim.figure = figure
+    return reading
+
+
 def _rarest_first(lists: Iterable[list[T]]) -> list[T]:
     """A rare term tells most, so a long table of like rows still yields the right one."""
     return list(dict.fromkeys(islice(chain(*sorted(lists, key=len)), _CANDIDATES)))
 
 
-class Sources:
+class StatementIndex:
     """Each side has its own index, so that no upload can crowd out approved wording."""
 
-    def __init__(self, statements: Sequence[Statement], regions: Sequence[str]) -> None:
-        self._statements = {Reading(each.text, regions): each for each in statements}
+    def __init__(
+        self, statements: Sequence[Statement], regions: tuple[str, ...], read: Reader
+    ) -> None:
+        self._statements = {read(each, regions): each for each in statements}
         self._by_key: dict[str, list[Claim]] = defaultdict(list)
         self._by_key_and_term: dict[tuple[str, str], list[Claim]] = defaultdict(list)
         self._by_topic: dict[tuple[str, str], list[Claim]] = defaultdict(list)

@@ -118,23 +118,23 @@ def in_common(one: Topic, other: Topic) -> list[str]:
     return [term for term in one if term in other and term not in VAGUE]
 
 
-def related(draft: Topic, source: Topic) -> bool:
+def related(draft: Topic, given: Topic) -> bool:
     """Whether the two speak of one thing."""
     named = subject(draft)
     if not named:
-        return likeness(draft, source) >= _VAGUE_WEIGHT * CLOSE
-    common = in_common(draft, source)
+        return likeness(draft, given) >= _VAGUE_WEIGHT * CLOSE
+    common = in_common(draft, given)
     if not common:
         return False
-    own = sum(draft[term] ** 2 for term in named if term not in source)
-    theirs = [source[term] for term in subject(source) if term not in draft]
+    own = sum(draft[term] ** 2 for term in named if term not in given)
+    theirs = [given[term] for term in subject(given) if term not in draft]
     # Under "Deductibles", a "$50 shipping fee" is about shipping.
     if max(theirs, default=0) >= LEADING:
-        near = [source[term] for term in common if source[term] >= _OWN_CLAUSE]
+        near = [given[term] for term in common if given[term] >= _OWN_CLAUSE]
         if not near or (len(common) == 1 and near[0] < LEADING):
             return False
     # They share more than one of them has to itself.
     shared = sum(
-        max(draft[term], source[term]) for term in common if draft[term] * source[term] >= 0.2
+        max(draft[term], given[term]) for term in common if draft[term] * given[term] >= 0.2
     )
     return shared >= CLOSE and shared > min(own, sum(weight**2 for weight in theirs))

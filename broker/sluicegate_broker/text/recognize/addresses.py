@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from urllib.parse import unquote
 
 from email_validator import SPECIAL_USE_DOMAIN_NAMES, EmailNotValidError, validate_email
@@ -27,6 +28,8 @@ _FILE_ENDINGS = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "pdf", "j
 _MAX_LOCAL = 64
 
 
+# Masking and marks read the same passages, and the library is slow.
+@lru_cache(maxsize=1_024)
 def _key(local: str, domain: str) -> str | None:
     ending = domain.rpartition(".")[2].lower()
     if ending in _FILE_ENDINGS:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from operator import attrgetter
 
 from ..folding import fold
@@ -63,3 +63,9 @@ def find_private(text: str, regions: Sequence[str]) -> list[Private]:
         for value in sorted(found, key=_START)
     ]
     return with_repeats(text, found, spellings(text, found))
+
+
+@lru_cache(maxsize=512)
+def find_private_once(text: str, regions: tuple[str, ...]) -> list[Private]:
+    """For a child, which first masks a passage and then marks a draft by it."""
+    return find_private(text, regions)
