@@ -173,7 +173,7 @@ async def test_fields_and_the_menu_are_masked_and_free_text_backs_nothing(stoppe
 
 
 async def test_guarantee_11_a_draft_that_cannot_be_screened_fails_its_task(lone, ann, monkeypatch):
-    monkeypatch.setattr("sluicegate_broker.pipeline.screening.TaskOutlet", None)
+    monkeypatch.setattr("sluicegate_broker.pipeline.text_checks.TaskOutlet", None)
     await ann.put_ticket("1")
     task, *_ = await drafted(lone, ann, lambda _: ("Hello.", reply("Hello.")))
     assert (task["state"], task["text"], task["actions"]) == ("failed", None, [])

@@ -3,6 +3,7 @@
 import pytest
 
 from sluicegate_broker.text import pool
+from sluicegate_contracts import ExtractRequest
 from tests.pipeline.test_screening import drafted, reply
 from tests.support.lone_broker import LoneBroker
 
@@ -39,3 +40,15 @@ async def test_a_draft_that_cannot_be_marked_has_a_red_warning(lone, ann, fault)
     assert [(w["code"], w["level"]) for w in action["warnings"]] == [("text_not_checked", "red")]
     refused = await ann.try_approve(action, acknowledge=[])
     assert refused.problem == (409, "warnings_not_acknowledged")
+
+
+async def test_an_edit_that_cannot_be_filtered_is_refused(lone, ann):
+    task, *_ = await drafted(lone, ann, lambda _: ("Hello.", reply("Hello.")))
+    (action,) = task["actions"]
+    assert (await ann.try_edit(action, body="crashInFilter")).problem == (422, "internal_error")
+    assert (await ann.action(action["id"], wait=0))["digest"] == action["digest"]
+
+
+async def test_text_that_cannot_be_masked_reaches_no_model(lone, ann):
+    task = await ann.run("1", "Reply, crashInFindPrivate.")
+    assert task["state"] == "failed" and lone.inbox[ExtractRequest].empty()

@@ -14,7 +14,7 @@ from sluicegate_contracts._fields import Line, Name, Text
 from ..core.approval import EXPIRED, ActionState, Void
 from ..core.base import Refusal, Value
 from ..pipeline import actions as lifecycle
-from ..pipeline.screening import Checked
+from ..pipeline.text_checks import Checked
 from ..store import history, reads
 from ..store.shared_transactions import OneAtATime
 from ..store.tables import actions

@@ -16,11 +16,13 @@ from ..core.decide import Proposal
 from ..core.policy import PolicyError, Question
 from ..pipeline import actions, outcomes, proposals
 from ..pipeline.briefing import Briefing
-from ..pipeline.screening import MARKS, Checked, Marks, StoredState, check_edit, screen_edit
+from ..pipeline.screening import StoredState, check_edit, screen_edit
+from ..pipeline.text_checks import Checked
 from ..store import controls, history, pipeline_queries, reads, reservations
 from ..store.model_texts import written_by_model
 from ..store.reservations import Reservations
 from ..store.unit import Row, Unit
+from ..text.findings import MARKS, Marks
 from . import warnings
 
 

@@ -15,10 +15,10 @@ from ..core.grant import thawed
 from ..core.outlet import Removal, Withheld
 from ..pipeline import idempotency
 from ..pipeline.actions import load
-from ..pipeline.screening import MARKS, Findings
 from ..pipeline.task_settings import Settings
 from ..store.reads import Since
 from ..store.unit import Row
+from ..text.findings import MARKS, Findings
 from ..text.mark import Mark as Mark
 from . import warnings
 from .warnings import ReviewWarning

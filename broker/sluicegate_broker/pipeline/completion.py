@@ -20,8 +20,9 @@ from ..store.tables import tasks
 from ..store.unit import Row, Unit
 from . import alerts, lookups, outbox, proposals, retries
 from .briefing import Shown
-from .screening import Checked, Screened, StoredState, check_draft, screen
+from .screening import Screened, StoredState, check_draft, screen
 from .task_settings import note_model
+from .text_checks import Checked
 from .text_steps import Job, TextStage, unchanged
 
 _log = logging.getLogger("sluicegate.flow")

@@ -17,9 +17,9 @@ from ..core.history import PastAction
 from ..store import pipeline_queries, reservations, review_audiences
 from ..store.tables import actions
 from ..store.unit import Row, Unit
+from ..text.findings import MARKS, Marks
 from . import alerts, idempotency
 from .briefing import Briefing, Shown
-from .screening import MARKS, Marks
 
 _FIRST_STATE: dict[str, ActionState] = {
     "allow": "authorized",

@@ -7,12 +7,10 @@ run under the budget lock, and ask no child.
 import json
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import partial
-
-from pydantic import TypeAdapter
 
 from sluicegate_contracts import DraftResult
 
@@ -20,30 +18,14 @@ from ..broker import Broker
 from ..config.checked import Config
 from ..core import budgets
 from ..core.approval import Action
-from ..core.base import Value
 from ..core.decide import Context, Examined, Proposal, State, decide, examine
 from ..core.decision import Decision
-from ..core.grant import Grant
 from ..core.history import PastAction
-from ..core.outlet import Leak, Leaked, Released, Removal, Withheld
+from ..core.outlet import Leak, Outlet
 from ..store.unit import new_id
-from ..text.answers import Answers, Markable
-from ..text.mark import Mark
-from ..text.outlet import TaskOutlet
+from ..text.findings import Findings, Marks
 from .briefing import Shown
-from .text_checks import answers_about
-
-Marks = dict[str, tuple[Mark, ...]]
-# An action's marks, by text argument.
-MARKS = TypeAdapter(Marks)
-
-
-class Findings(Value):
-    """About a task's text."""
-
-    marks: tuple[Mark, ...] = ()
-    removed: tuple[Removal, ...] = ()
-    withheld: tuple[Withheld, ...] = ()
+from .text_checks import Checked, answers_about, check
 
 
 @dataclass(frozen=True)
@@ -67,70 +49,19 @@ class Screened:
     actions: list[tuple[Action, Marks]]
 
 
-@dataclass(frozen=True)
-class Checked:
-    """A draft or an edit, with all of its text work done."""
-
-    shown: Shown
-    # As yet with no actions.
-    screened: Screened
-    proposals: Sequence[tuple[Examined, Marks]]
-
-
-def _prose(grant: Grant, examined: Examined) -> dict[str, Markable]:
-    """A tool with no request sends mail, which is plain text."""
-    decision = examined.so_far
-    return {
-        key: (str(decision.arguments[key]), grant.tools[decision.name].spec.request is not None)
-        for key, found in decision.provenance.items()
-        if found.source == "text"
-    }
-
-
-def _released(outlet: TaskOutlet, text: str) -> Released | Leaked:
-    try:
-        return outlet.release(text)
-    except Leaked as leaked:
-        return leaked
-
-
-async def _check(
-    config: Config,
-    shown: Shown,
-    answers: Answers,
-    text: str,
-    proposals: Sequence[str],
-    editors: frozenset[str] = frozenset(),
-) -> Checked:
-    grant, limits, outlet = shown.grant, config.limits, TaskOutlet(shown.briefing.kept, answers)
-
-    def examined(position: int) -> Examined:
-        context = Context(
-            outlet, position, limits.proposals, limits.file_bytes, editors, config.minor_units
-        )
-        return examine(grant, shown.exposure, context, Proposal(proposals[position]))
-
-    def to_mark(result: Examined | Released | Leaked) -> Iterable[Markable]:
-        if isinstance(result, Examined):
-            return _prose(grant, result).values()
-        return [(result.text, True)] if isinstance(result, Released) else []
-
-    works = [partial(examined, position) for position in range(len(proposals))]
-    results = await answers.settle([partial(_released, outlet, text), *works], to_mark)
-    (released,) = (result for result in results if not isinstance(result, Examined))
-    each = (result for result in results if isinstance(result, Examined))
-    marked = [(e, {key: answers.marks(v) for key, v in _prose(grant, e).items()}) for e in each]
-    if isinstance(released, Leaked):
-        return Checked(shown, Screened(None, Findings(), released.leaks, []), marked)
-    marks = answers.marks((released.text, True))
-    findings = Findings(marks=marks, removed=released.removed, withheld=released.withheld)
-    return Checked(shown, Screened(released.text, findings, (), []), marked)
+def _examine(
+    config: Config, shown: Shown, editors: frozenset[str], at: int, proposal: str, outlet: Outlet
+) -> Examined:
+    limits = config.limits
+    context = Context(outlet, at, limits.proposals, limits.file_bytes, editors, config.minor_units)
+    return examine(shown.grant, shown.exposure, context, Proposal(proposal))
 
 
 async def check_draft(broker: Broker, shown: Shown, draft: DraftResult) -> Checked:
     """A leak costs only the text or the proposal that it stands in. Raises TextFailure."""
-    answers = answers_about(broker, shown)
-    return await _check(broker.config, shown, answers, draft.text, draft.proposals)
+    examining = partial(_examine, broker.config, shown, frozenset())
+    works = [partial(examining, *each) for each in enumerate(draft.proposals)]
+    return await check(answers_about(broker, shown), shown, draft.text, works)
 
 
 async def check_edit(
@@ -142,8 +73,8 @@ async def check_edit(
 ) -> Checked:
     """A person's words pass a model's checks, since they are often pasted. Raises TextFailure."""
     edited = [each for each in json.loads(proposal)["arguments"].values() if isinstance(each, str)]
-    answers = answers_about(broker, shown, edited, by_model)
-    return await _check(broker.config, shown, answers, "", [proposal], editors)
+    work = partial(_examine, broker.config, shown, editors, 0, proposal)
+    return await check(answers_about(broker, shown, edited, by_model), shown, "", [work])
 
 
 def _decide_each(
@@ -188,7 +119,7 @@ def _decide_each(
 
 
 def screen(config: Config, checked: Checked, stored: StoredState) -> Screened:
-    if checked.screened.leaks:
+    if checked.leaks:
         stored = replace(stored, may_look_up=False)
     actions = list(_decide_each(config, checked, stored))
     if any(each.decision.verdict == "allow" and each.tool.lookup for each, _ in actions):
@@ -198,7 +129,7 @@ def screen(config: Config, checked: Checked, stored: StoredState) -> Screened:
     standing = (each for each, _ in actions if each.decision.verdict != "deny")
     if any({*each.tool.not_after} & {*names} for each in standing):
         actions = list(_decide_each(config, checked, stored, names=names))
-    return replace(checked.screened, actions=actions)
+    return Screened(checked.text, checked.findings, checked.leaks, actions)
 
 
 def screen_edit(config: Config, checked: Checked, stored: StoredState) -> tuple[Action, Marks]:

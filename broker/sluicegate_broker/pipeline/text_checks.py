@@ -1,15 +1,32 @@
-"""Picks what a child is told about a task, so that it can filter and mark the task's draft."""
+"""The text work on a draft or an edit: what a child is told of the task, and what comes of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 from ..broker import Broker
 from ..config.checked import Config
+from ..core.decide import Examined
 from ..core.grant import Grant
-from ..text.answers import Answers
+from ..core.outlet import Leak, Leaked, Outlet, Released
+from ..text.answers import Answers, Markable
+from ..text.findings import Findings, Marks
 from ..text.jobs import Filter, FindLeaks, MakeMarks
 from ..text.mark import Statement
+from ..text.outlet import TaskOutlet
 from ..text.vouching import vouchers_in
 from .briefing import Shown
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A draft or an edit, with all of its text work done. With `leaks`, there is no text."""
+
+    shown: Shown
+    text: str | None
+    findings: Findings
+    leaks: tuple[Leak, ...]
+    proposals: Sequence[tuple[Examined, Marks]]
 
 
 def _senders(config: Config, grant: Grant) -> list[str]:
@@ -66,3 +83,46 @@ def answers_about(
         Filter((), (), config.links, vouchers, edited, by_model),
         MakeMarks((), regions, list(_statements(config, shown))),
     )
+
+
+def _prose(grant: Grant, examined: Examined) -> dict[str, Markable]:
+    """A tool with no request sends mail, which is plain text."""
+    decision = examined.so_far
+    return {
+        key: (str(decision.arguments[key]), grant.tools[decision.name].spec.request is not None)
+        for key, found in decision.provenance.items()
+        if found.source == "text"
+    }
+
+
+def _released(outlet: TaskOutlet, text: str) -> Released | Leaked:
+    try:
+        return outlet.release(text)
+    except Leaked as leaked:
+        return leaked
+
+
+async def check(
+    answers: Answers, shown: Shown, text: str, examining: Sequence[Callable[[Outlet], Examined]]
+) -> Checked:
+    """Lets the text out, has each proposal examined, and marks both. Raises TextFailure."""
+    grant, outlet = shown.grant, TaskOutlet(shown.briefing.kept, answers)
+
+    def to_mark(result: Examined | Released | Leaked) -> Iterable[Markable]:
+        if isinstance(result, Examined):
+            return _prose(grant, result).values()
+        return [(result.text, True)] if isinstance(result, Released) else []
+
+    works = [partial(each, outlet) for each in examining]
+    results = await answers.settle([partial(_released, outlet, text), *works], to_mark)
+    (released,) = (result for result in results if not isinstance(result, Examined))
+    proposals = [
+        (result, {key: answers.marks(prose) for key, prose in _prose(grant, result).items()})
+        for result in results
+        if isinstance(result, Examined)
+    ]
+    if isinstance(released, Leaked):
+        return Checked(shown, None, Findings(), released.leaks, proposals)
+    marks = answers.marks((released.text, True))
+    findings = Findings(marks=marks, removed=released.removed, withheld=released.withheld)
+    return Checked(shown, released.text, findings, (), proposals)

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from ..core.decision import Decision
-from ..pipeline.screening import Findings
+from ..text.findings import Findings
 from .tables import actions
 from .unit import Row, Unit
 

@@ -48,8 +48,8 @@ class Filtered(Value):
     """`links` are the normalised URLs that are still in `text`."""
 
     text: str
-    removed: Annotated[tuple[Removal, ...], Field(max_length=MAX_REMOVALS)] = ()
-    links: frozenset[str] = frozenset()
+    removed: Annotated[tuple[Removal, ...], Field(max_length=MAX_REMOVALS), FailFast()] = ()
+    links: Annotated[frozenset[str], FailFast()] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """What goes into a check, and what comes out."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import FailFast
 
 from ..core.base import Value
 
@@ -59,6 +61,6 @@ class Mark(Value):
     end: int
     text: str
     status: Status
-    sources: tuple[Source, ...] = ()
-    conflicts: tuple[Source, ...] = ()
+    sources: Annotated[tuple[Source, ...], FailFast()] = ()
+    conflicts: Annotated[tuple[Source, ...], FailFast()] = ()
     note: str

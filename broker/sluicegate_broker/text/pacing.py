@@ -12,7 +12,8 @@ _SLICE_SECONDS = 0.01
 async def paced(items: Iterable[T]) -> AsyncIterator[T]:
     """Pauses for as long as the work on the items took, whenever that was more than a moment.
 
-    One turn of the loop would not do, since another's request needs dozens.
+    One turn of the loop would not do, since another's request needs dozens. The work itself must
+    await nothing, or others' time would count as its own.
     """
     since = time.thread_time()
     for item in items:

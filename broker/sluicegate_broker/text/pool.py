@@ -14,6 +14,7 @@ from sluicegate_contracts._messages import MIB
 from sluicegate_sandbox.children import Child, fork_server_for
 
 from .jobs import MAX_ANSWER_BYTES, Job, validated
+from .pacing import paced
 
 _log = logging.getLogger("sluicegate.text")
 
@@ -73,7 +74,8 @@ class _TextChild(Child):
                     if not (chunk := await self.read(64 * 1024)):
                         raise EOFError
                     unread += chunk
-            answers.append(validated(job, bytes(unread[:end])))
+            async for answer in paced([bytes(unread[:end])]):
+                answers.append(validated(job, answer))
             del unread[: end + 1]
 
 
