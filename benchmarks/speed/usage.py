@@ -15,6 +15,8 @@ def _name(process: psutil.Process) -> str:
         return "PostgreSQL"
     if "sluicegate" in words:
         return words[-1]
+    if any("sluicegate" in parent.cmdline() for parent in process.parents()):
+        return "confined children"
     return "load and stubs"
 
 
@@ -27,8 +29,8 @@ def cpu_seconds() -> Counter[str]:
     for process in _ours():
         with suppress(psutil.Error, IndexError):
             name, times = _name(process), process.cpu_times()
-            # A PostgreSQL backend that has ended is counted with its parent.
-            used[name] += sum(times[: 4 if name == "PostgreSQL" else 2])
+            # A backend or a child that has ended is counted with its parent.
+            used[name] += sum(times[: 2 if name == "load and stubs" else 4])
     return used
 
 

@@ -63,6 +63,11 @@ class _ListsAsArrays(PGCompiler_asyncpg):
         name = None if listed.unique else listed.key
         array = sa.bindparam(name, listed.value, sa.types.NullType(), required=listed.required)
         left, right = (self.process(each, **options) for each in (binary.left, array))
+        if name and not isinstance(binary.left.type, sa.types.NullType):
+            # If the planner saw how short a list is, it would plan each run anew, and that takes
+            # several times as long as the run.
+            kind = f"{binary.left.type.compile(self.dialect)}[]"
+            right = f"(SELECT {right}::{kind})::{kind}"
         return f"({left} {operator} ({right}))"
 
     def visit_in_op_binary(self, binary: Any, _: object, **options: Any) -> str:
