@@ -9,14 +9,14 @@ from sluicegate_infra.tasks import back_off
 from .broker import Broker
 from .store.damage import BadRow, Damage
 
-_log = logging.getLogger("sluicegate.flow")
+_log = logging.getLogger("sluicegate.pipeline")
 
 
-async def _past_bad_rows(broker: Broker, turn: Callable[[], Awaitable[bool]]) -> bool:
+async def _past_bad_rows(broker: Broker, do_some: Callable[[], Awaitable[bool]]) -> bool:
     set_aside: set[Damage] = set()
     while True:
         try:
-            return await turn()
+            return await do_some()
         except BadRow as bad:
             if bad.damage in set_aside:
                 raise
@@ -28,18 +28,20 @@ async def _past_bad_rows(broker: Broker, turn: Callable[[], Awaitable[bool]]) ->
 async def repeat(
     broker: Broker,
     signal: str,
-    turn: Callable[[], Awaitable[bool]],
+    do_some: Callable[[], Awaitable[bool]],
     tick_seconds: float = 0.5,
     wait_first: bool = False,
 ) -> None:
-    """Take turns while there is work, then wait for a commit that brings more."""
+    """Call `do_some` until it says that it is done, then wait for a commit that brings more."""
     failures = 0
+    if task := asyncio.current_task():
+        task.set_name(f"repeat {signal}")
     with broker.store.signals.watch(signal) as changed:
         if wait_first:
             await changed(tick_seconds)
         while True:
             try:
-                busy = await _past_bad_rows(broker, turn)
+                busy = await _past_bad_rows(broker, do_some)
             except Exception:
                 failures += 1
                 _log.warning("the %s loop failed, and will try again", signal, exc_info=True)

@@ -24,7 +24,7 @@ from .identity.provider import authenticator_for
 from .identity.tokens import Authenticator
 from .ledger.sealing import keep_sealing
 from .notices.announcing import keep_announcing
-from .pipeline.loops import run_flow
+from .pipeline.loops import run_pipeline
 from .restore.watch import Watch
 from .serving import serve_http
 from .store import pipeline_queries, schema
@@ -83,7 +83,7 @@ async def serve(
             broker.text.running(),
             watch.keeping(broker) if watch else nullcontext(),
             keeping_credentials(config.connectors.values()),
-            run_flow(broker, bus),
+            run_pipeline(broker, bus),
             run_upkeep(broker, bus),
             running(keep_publishing(broker, bus)) if config.event_accounts else nullcontext(),
             run_sources(sources.callers(broker), bus),

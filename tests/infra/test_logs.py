@@ -12,7 +12,7 @@ from sluicegate_infra.logs import configure
 
 configure()
 marker = sys.argv[1]
-ours, library = logging.getLogger("sluicegate.flow"), logging.getLogger("library")
+ours, library = logging.getLogger("sluicegate.pipeline"), logging.getLogger("library")
 
 def read():
     try:
@@ -49,7 +49,7 @@ def test_no_exception_text_library_argument_or_warning_is_shown(log):
 
 
 def test_our_own_messages_are_shown_whole_from_info_up(log):
-    assert "INFO sluicegate.flow task done id=task_1" in log
+    assert "INFO sluicegate.pipeline task done id=task_1" in log
     assert "too fine" not in log
 
 

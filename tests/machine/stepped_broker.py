@@ -202,7 +202,7 @@ def stepped_broker(folder):
     stack, replicas = AsyncExitStack(), {}
 
     async def start():
-        stack.enter_context(mock.patch.object(wiring, "run_flow", lambda *_: nullcontext()))
+        stack.enter_context(mock.patch.object(wiring, "run_pipeline", lambda *_: nullcontext()))
         stack.enter_context(mock.patch.object(wiring, "run_upkeep", lambda *_: nullcontext()))
         keys = workspace.ledger_key(), workspace.issuer().authenticator()
         for name, loaded in _configurations(folder).items():

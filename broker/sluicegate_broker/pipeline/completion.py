@@ -25,7 +25,7 @@ from .task_settings import note_model
 from .text_checks import Checked
 from .text_steps import Job, TextStage, unchanged
 
-_log = logging.getLogger("sluicegate.flow")
+_log = logging.getLogger("sluicegate.pipeline")
 
 
 def block(

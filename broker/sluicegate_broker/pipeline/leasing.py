@@ -23,7 +23,7 @@ from ..store.unit import Row, Unit, new_step_id
 from . import actions, idempotency, outbox
 from .batches import TooLargeTogether, answered
 
-_log = logging.getLogger("sluicegate.flow")
+_log = logging.getLogger("sluicegate.pipeline")
 # Covers clocks that differ, and the outcome's way back.
 _MARGIN_SECONDS = 5
 _KEY_FORGOTTEN = Void("expired", "key_forgotten", "The endpoint may have forgotten its key by now.")

@@ -106,7 +106,7 @@ async def _send_last_leases(broker: Broker, bus: Bus) -> None:
 
 
 @asynccontextmanager
-async def run_flow(broker: Broker, bus: Bus) -> AsyncIterator[None]:
+async def run_pipeline(broker: Broker, bus: Bus) -> AsyncIterator[None]:
     """Consume, publish and keep deadlines until the context is left."""
 
     async def receive(end: Bus, worker: Worker, batch: Sequence[Received]) -> None:

@@ -8,7 +8,7 @@ from ..store import pipeline_queries
 from ..store.unit import Unit
 from .batches import A, Handler
 
-_log = logging.getLogger("sluicegate.flow")
+_log = logging.getLogger("sluicegate.pipeline")
 
 
 def serves(broker: Broker, pool: str | None, account: str) -> bool:
