@@ -40,15 +40,15 @@ async def test_a_group_stays_within_the_days_budget(stopped, most, refused):
     workflow.write_text(f'{head}{{ per = "day", count = {most} }}, {{ per = "day"{tail}')
     async with stopped.running() as lone:
         ann = lone.user("ann", "agent", "system")
-        held = [await payout(lone, ann, claim, fraud_review="pending") for claim in "1234"]
+        held = [await payout(lone, ann, claim, assessed_amount="900.00") for claim in "1234"]
         found = Counter(await approve_together(lone, held))
         assert found == +Counter(authorized=4 - refused, budget_exceeded=refused)
         assert await orders(lone) == 4 - refused
 
 
 async def test_guarantee_7_a_group_pays_a_claim_once_and_approves_an_action_once(lone, ann):
-    first = await payout(lone, ann, fraud_review="pending")
-    (second,) = await propose(lone, ann, pay())
+    first = await payout(lone, ann, assessed_amount="900.00")
+    (second,) = await propose(lone, ann, pay("900.00"))
     first = await ann.action(first["id"])
     found = await approve_together(lone, [first, first, second], ["rita", "ravi", "ravi"])
     assert found.count("authorized") == 1
@@ -57,7 +57,7 @@ async def test_guarantee_7_a_group_pays_a_claim_once_and_approves_an_action_once
 
 
 async def test_each_of_a_group_is_judged_as_its_own_caller(lone, ann):
-    held = [await payout(lone, ann, claim, fraud_review="pending") for claim in "1234"]
+    held = [await payout(lone, ann, claim, assessed_amount="900.00") for claim in "1234"]
     await lone.user("root", "admin").ok("PUT", "/v1/revocations/gone")
     held[3] |= {"digest": "0" * 64}
     found = await approve_together(lone, held, ["rita", "ann", "gone", "rita"])

@@ -89,7 +89,7 @@ async def test_a_draft_whose_document_is_erased_during_its_check_is_not_stored(
 
 
 async def test_a_slow_draft_holds_no_lock_and_no_other_accounts_task(lone, ann, stall):
-    held = await payout(lone, ann, "held", fraud_review="pending")
+    held = await payout(lone, ann, "held", assessed_amount="900.00")
     await ann.put_claim("1")
     slow = await ann.start("1", "Pay it.", workflow="claims")
     await lone.extract()

@@ -18,7 +18,7 @@ AMONG = sa.select(r.account, r.created_at).where(r.user_id.in_(sa.bindparam("ids
 # These run by the clock, however many tasks there are.
 BY_THE_CLOCK = {
     f"repeat {name}"
-    for name in ("due", "deadline", "totals", "writable", "seal", "notices", "retention", "gauges")
+    for name in ("due", "deadline", "totals", "writable", "seal", "checkpoint", "notices")
 }
 
 

@@ -154,7 +154,9 @@ async def _approve_all(unit: Unit, group: Sequence[_Approving]) -> list[ActionVi
     """
     # By id, which is the order in which actions are locked everywhere.
     ordered = sorted(group, key=lambda each: each.id)
-    reviews = await unit.each(e.caller.checked(unit, _open(e.caller, unit, e.id)) for e in ordered)
+    reviews = await unit.each(
+        e.caller.checked(unit, partial(_open, e.caller, id_=e.id)) for e in ordered
+    )
     if history.share_a_record([review.row for review in reviews]):
         raise OneAtATime
     pairs = list(zip(ordered, reviews, strict=True))
@@ -199,7 +201,8 @@ async def _check_text(caller: Caller, id_: str, asked: Edit) -> Checked:
         try:
             return await check()
         except TextFailure:
-            raise Refusal("invalid", "internal_error", "The text could not be checked.") from None
+            detail = "The text could not be checked. Make it shorter or plainer, and try again."
+            raise Refusal("invalid", "invalid_argument", detail) from None
 
 
 async def preview(caller: Caller, id_: str, asked: Edit) -> EditPreview:

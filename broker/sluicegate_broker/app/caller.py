@@ -56,20 +56,17 @@ class Caller:
             await self._refuse_if_revoked(unit)
             yield unit
 
-    async def checked(self, unit: Unit, read: Read[T]) -> T:
-        """Run `read` in a shared transaction. The check for revocation takes no trip of its own."""
+    async def checked(self, unit: Unit, work: Callable[[Unit], Read[T]]) -> T:
+        """Run `work` in a shared transaction. The check for revocation takes no trip of its own."""
 
         async def held_back() -> T | Refusal:
             # A revoked user learns nothing else, not even from a refusal.
             try:
-                return await read
+                return await work(unit)
             except Refusal as refusal:
                 return refusal
 
-        try:
-            _, result = await unit.together(self._refuse_if_revoked(unit), held_back())
-        finally:
-            read.close()
+        _, result = await unit.together(self._refuse_if_revoked(unit), held_back())
         if isinstance(result, Refusal):
             raise result
         return result
@@ -128,7 +125,7 @@ class Caller:
 async def _side_by_side(
     unit: Unit, requests: Sequence[tuple[Caller, Callable[[Unit], Read[Any]]]]
 ) -> list[Any]:
-    return await unit.each(caller.checked(unit, work(unit)) for caller, work in requests)
+    return await unit.each(caller.checked(unit, work) for caller, work in requests)
 
 
 @dataclass(frozen=True)
