@@ -45,7 +45,7 @@ async def test_a_draft_that_cannot_be_marked_has_a_red_warning(lone, ann, fault)
 async def test_an_edit_that_cannot_be_filtered_is_refused(lone, ann):
     task, *_ = await drafted(lone, ann, lambda _: ("Hello.", reply("Hello.")))
     (action,) = task["actions"]
-    assert (await ann.try_edit(action, body="crashInFilter")).problem == (422, "internal_error")
+    assert (await ann.try_edit(action, body="crashInFilter")).problem == (422, "invalid_argument")
     assert (await ann.action(action["id"], wait=0))["digest"] == action["digest"]
 
 
