@@ -1,4 +1,4 @@
-# Sluicegate with all that it talks to, on one machine. See docs/deploy.md.
+# Sluicegate with all that it talks to, on one machine. See docs/deploying.md.
 #
 #   docker compose up --build --detach --wait
 name: sluicegate

@@ -1,1 +1,1 @@
-"""The speed benchmark. docs/performance.md has its method and its figures."""
+"""The speed benchmark. docs/figures.md has its method and its figures."""

@@ -1,4 +1,4 @@
-"""How a command ends. docs/commands.md lists the same exit codes."""
+"""How a command ends. docs/reference/commands.md lists the same exit codes."""
 
 from enum import IntEnum
 

@@ -1,4 +1,4 @@
-# One target for each service, and `cli` for the whole command. See docs/deploy.md.
+# One target for each service, and `cli` for the whole command. See docs/deploying.md.
 #
 #   docker build --file infra/deploy/Dockerfile --target parser --tag sluicegate-parser .
 

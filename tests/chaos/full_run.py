@@ -1,4 +1,4 @@
-"""What `make chaos` runs. See docs/chaos.md."""
+"""What `make chaos` runs. See docs/development.md."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Backups as docs/operations.md makes and loads them, with PostgreSQL's own programs."""
+"""Backups as docs/operating.md makes and loads them, with PostgreSQL's own programs."""
 
 import asyncio
 import subprocess

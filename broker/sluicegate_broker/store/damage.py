@@ -69,7 +69,7 @@ async def report(unit: Unit, damage: Damage) -> None:
     if found and unit.now - found[0].seen_at < RETRY_SECONDS:
         return
     id_ = found[0].id if found else new_id("alrt")
-    _log.error("a row is damaged, see docs/incidents.md alert=%s %s", id_, detail)
+    _log.error("a row is damaged, see docs/operating.md alert=%s %s", id_, detail)
     if found:
         unit.update(alerts, id_, seen_at=unit.now)
         return

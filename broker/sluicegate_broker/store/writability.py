@@ -41,7 +41,7 @@ class Writability:
 
     def _found(self, fault: str | None) -> None:
         if fault and not self.fault:
-            _log.error("the database cannot be written: %s, see docs/incidents.md", fault)
+            _log.error("the database cannot be written: %s, see docs/operating.md", fault)
         self.fault = fault or self.fault
 
     def note(self, error: BaseException) -> None:

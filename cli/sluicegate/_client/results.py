@@ -1,4 +1,4 @@
-"""What the client returns. docs/api.md says what each field means."""
+"""What the client returns. docs/reference/api.md says what each field means."""
 
 from collections.abc import Mapping
 from datetime import datetime

@@ -18,7 +18,7 @@ from .findings import Probe, Report
 _OLDEST = 14
 _MOST_NAMED = 20
 _SEALED_WITHIN = 300
-_MEND = 'Follow "A damaged row" in docs/incidents.md.'
+_MEND = 'Follow "A damaged row" in docs/operating.md.'
 _URL = "SLUICEGATE_DATABASE_URL"
 _REFUSALS: dict[type[Exception], tuple[str, str]] = {
     asyncpg.InvalidAuthorizationSpecificationError: (

@@ -1,4 +1,4 @@
-# See docs/deploy.md. example.yaml, beside this file, is a whole deployment.
+# See docs/deploying.md. example.yaml, beside this file, is a whole deployment.
 
 image:
   # Each service's image is PREFIX + SERVICE, as in registry.example.com/sluicegate-parser.

@@ -1,4 +1,4 @@
-# Gives the extractor and the drafter a route out, for a chat model. See docs/deploy.md.
+# Gives the extractor and the drafter a route out, for a chat model. See docs/deploying.md.
 x-model: &model
   SLUICEGATE_MODEL_URL: ${SLUICEGATE_MODEL_URL:?name the model's server}
   SLUICEGATE_MODEL_NAME: ${SLUICEGATE_MODEL_NAME:?name the model}
