@@ -16,7 +16,7 @@ Moment = Annotated[
 class Checkpoint(Message):
     """The broker's signed word that a chain had this `link` at row `sequence`.
 
-    `chain` is a hash of the account's name. docs/reference/ledger.md says what the signature covers.
+    `chain` is a hash of the account's name. docs/reference/ledger.md says what is signed.
     """
 
     TYPE = "sluicegate.checkpoint.v1"

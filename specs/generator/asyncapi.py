@@ -21,7 +21,7 @@ Sluicegate's Kafka topics. The operations are the broker's: the other side recei
 Messages are CloudEvents 1.0 in binary mode. Bytes are URL-safe base64. A message's type ends in \
 its version, and its fields do not change within one. Pass over an event whose type you do not know.
 
-`docs/architecture.md`, `docs/reference/sources-and-events.md` and `docs/reference/sources-and-events.md` explain the rest."""
+`docs/architecture.md` and `docs/reference/sources-and-events.md` explain the rest."""
 _OURS, _THEIRS = "broker", "your systems"
 _LAYOUT = Layout("{prefix}")
 _PARAMETERS = {

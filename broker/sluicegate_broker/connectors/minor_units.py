@@ -14,7 +14,7 @@ from ..core.workflow import Bound, Choice, Tool
 from .sending import Unsendable
 from .templates import placeholders_in
 
-# Some provider gives each of these other decimals than ISO 4217. docs/reference/connectors.md says which.
+# Some provider gives each of these other decimals than ISO 4217: see docs/reference/connectors.md.
 DISPUTED = frozenset({"CLP", "COP", "CVE", "HUF", "IDR", "ISK", "MGA", "TWD", "UGX"})
 
 

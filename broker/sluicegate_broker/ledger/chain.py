@@ -1,4 +1,4 @@
-"""Version 1 of the chain: exactly what is hashed and what is signed. docs/reference/ledger.md says the same.
+"""Version 1 of the chain: exactly what is hashed and signed, as in docs/reference/ledger.md.
 
 Old exports must verify for ever, so any change to these bytes needs a new version.
 """

@@ -21,7 +21,7 @@ _log = logging.getLogger("sluicegate.text")
 PROGRAM = ("sluicegate_broker.text.child",)
 MAX_BUSY, MAX_BUSY_FOR_AN_ACCOUNT, MAX_IDLE = 4, 2, 8
 JOB_SECONDS = 10
-MEMORY_BYTES = 1024 * MIB
+MEMORY_BYTES = 512 * MIB
 # A child's memory holds what it has read, which may since have been erased.
 LIFE_SECONDS = 60
 # The first child waits for the libraries to load.

@@ -14,7 +14,7 @@ from .likeness import Likeness, shortlist
 from .minilm import Encoder
 from .questions import Inquiry
 
-# docs/models.md says how this file's numbers were chosen, and how to measure a change to them.
+# docs/figures.md says how this file's numbers were chosen, and how to measure a change to them.
 _ENOUGH_BM25 = 0.28
 _NEAR_BM25 = 0.93
 _NUDGE_BM25 = 0.1

@@ -13,7 +13,8 @@ from .prompts import Channels, Prompt
 
 MOST_CALLS = 8
 
-# About a syllable, or else a byte. docs/models.md compares the count with a real tokenizer's.
+# About a syllable, or else a byte. That counts 1.26 to 2.01 times as many tokens as SmolLM2's
+# tokenizer does in XQuAD's paragraphs, but only 0.85 times as many in random letters.
 _TOKEN = re.compile(rb" ?[A-Za-z]?[aeiou][a-z]{0,3}| ?[A-Za-z]|.", re.DOTALL)
 _WORD = re.compile(r"[^\W_]{1,12}")
 # For the turns round the three channels, and the server's template.

@@ -1,4 +1,4 @@
-"""Finds mail addresses, phone, card and bank numbers and secrets in text. See docs/reference/text-checks.md."""
+"""Finds mail addresses, phone, card and bank numbers and secrets in text."""
 
 from .find import find_private, find_private_once
 from .phones import KNOWN_REGIONS
