@@ -26,7 +26,9 @@ from tests.support.api import Api
 from tests.support.model_server import Json, ModelRequest, ModelServer, reply_from_facts
 from tests.support.waiting import eventually
 
-_CHARS, _PROPOSALS, _PASSAGES, _PARAGRAPHS = 31_000, 8, 24, 99_000
+_CHARS, _PROPOSALS, _PASSAGES = 31_000, 8, 24
+# Word files, by name: a paragraph, and how often it stands.
+FILES = {"long": ("Hi.", 99_000), "large": ("Hello, and good day. " * 90, 20_000)}
 _chance = random.Random(4)  # noqa: S311
 
 
@@ -79,8 +81,8 @@ async def _hostile_draft(api: Api, name: str) -> str:
     return task["state"] + ", unchecked" * unchecked
 
 
-async def _long_file(api: Api, content: bytes) -> str:
-    document = await api.upload(content, "long.docx", record="ticket/long")
+async def _long_file(api: Api, name: str, content: bytes) -> str:
+    document = await api.upload(content, "long.docx", record=f"ticket/{name}")
     return f"{document['state']}, {len(content) // 1_000} kB"
 
 
@@ -136,8 +138,9 @@ async def _run(names: list[str], folder: Path) -> None:
         await _measure("quiet", asyncio.sleep(3, ""), other, first)
         for name in names:
             await hostile.put_ticket(name)
-            if name == "long":
-                case = _long_file(hostile, docx(paragraph("Hi.") * _PARAGRAPHS))
+            if name in FILES:
+                text, count = FILES[name]
+                case = _long_file(hostile, name, docx(paragraph(text) * count))
             else:
                 text = "\n\n".join(_filled(DRAFTS[name][0], 1_900) for _ in range(_PASSAGES))
                 await hostile.upload(text, record=f"ticket/{name}")
@@ -146,7 +149,7 @@ async def _run(names: list[str], folder: Path) -> None:
 
 
 def main() -> None:
-    cases = [*DRAFTS, "long"]
+    cases = [*DRAFTS, *FILES]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))
     names = parser.parse_args().cases or cases

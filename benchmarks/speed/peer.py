@@ -116,7 +116,7 @@ async def main(orders: dict[str, Any]) -> None:
 
         # As Sluicegate's own processes do.
         gc.freeze()
-        gc.set_threshold(2_000)
+        gc.set_threshold(20_000)
         await asyncio.sleep(orders["start_at"] - time.time())
         claims = itertools.cycle(orders["claims"])
         run = await drive(pay, claims, orders["slots"], orders["warm"], orders["seconds"])

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+import sys
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any, TypeVar
@@ -63,7 +64,10 @@ def serve_until_stopped(
         async with service as serving:
             # What is loaded by now stays for good, so no later collection need look at it.
             gc.freeze()
-            gc.set_threshold(2_000)
+            gc.set_threshold(20_000)
+            # A request needs the interpreter dozens of times, and each time waits this long for
+            # a thread that is working on a long file.
+            sys.setswitchinterval(0.000_5)
             ready(serving)
             # Caught here, so that the service is left in the ordinary way.
             with suppress(asyncio.CancelledError):

@@ -30,15 +30,20 @@ def _finite(text: str) -> float:
     return number
 
 
+def _openings(data: bytes) -> int:
+    return sum(map(data.count, (b",", b"[", b"{")))
+
+
 def holds_over(most: int, data: bytes) -> bool:
     """Whether JSON has more than about `most` values, told without building any of them.
 
     Parsed, a body of empty lists takes fifty times its size in memory.
     """
-    if len(data) <= most:
+    # Nearly always, even the signs inside strings are few enough.
+    if len(data) <= most or (_openings(data) <= most and data.count(b'"') <= 4 * most):
         return False
     structure, strings = _STRING.subn(b"", data, count=2 * most + 1)
-    return strings > 2 * most or sum(map(structure.count, (b",", b"[", b"{"))) > most
+    return strings > 2 * most or _openings(structure) > most
 
 
 def load_json(data: bytes, fraction: Callable[[str], object] = _finite) -> Any:

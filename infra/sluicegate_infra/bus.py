@@ -155,7 +155,11 @@ class Bus:
             for frame in frames:
                 try:
                     if parts := assembler.add(self.verify(topic, frame)):
-                        valid.append(Received(decode(parts), _traceparent(frame), frame))
+                        # A long file's passages would hold up the loop for most of a second.
+                        message = (
+                            await asyncio.to_thread(decode, parts) if parts[1:] else decode(parts)
+                        )
+                        valid.append(Received(message, _traceparent(frame), frame))
                 except Refused as refusal:
                     refused.append((frame, refusal.cause))
             if topic.purpose == "dead-letters":

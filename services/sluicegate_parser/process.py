@@ -1,16 +1,18 @@
 """Runs one reader in a confined child process, and trusts nothing that comes back."""
 
+import asyncio
 import functools
 import json
 import logging
 import signal
+from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError, with_config
 
 from sluicegate_contracts import ParseResult, Passage
 from sluicegate_contracts._fields import Strict
-from sluicegate_contracts._messages import MAX_PASSAGES, MIB
+from sluicegate_contracts._messages import KIB, MAX_PASSAGES, MIB
 from sluicegate_infra.worker import StepError, one_line
 from sluicegate_sandbox.child import OUT_OF_MEMORY
 from sluicegate_sandbox.children import Child
@@ -35,7 +37,11 @@ class Output(NamedTuple):
     size: int
 
 
-class _Piece(Strict):
+@with_config(Strict.model_config)
+@dataclass(slots=True)
+class _Piece:
+    """No model, since making 100,000 of those in one call would hold up every other thread."""
+
     text: str
     location: str
     hidden: str | None = None
@@ -53,7 +59,9 @@ class _Refused(Strict):
     detail: str
 
 
-_RESULT: TypeAdapter[_Read | _Refused] = TypeAdapter(_Read | _Refused)
+_RESULT: TypeAdapter[_Read | _Refused] = TypeAdapter(
+    Annotated[_Read | _Refused, Field(union_mode="left_to_right")]
+)
 
 
 def fitted(text: str, limit: int) -> str:
@@ -118,7 +126,9 @@ def _validated(output: bytearray) -> Output:
             raise StepError("over_limit", f"The file has more than {MAX_PASSAGES:,} passages.")
         passages = [
             Passage(
-                text=each.text, location=fitted(each.location, LOCATION_CHARS), hidden=each.hidden
+                text=each.text,
+                location=fitted(each.location, LOCATION_CHARS),
+                hidden=each.hidden,
             )
             for each in result.passages
         ]
@@ -143,4 +153,9 @@ async def run_reader(reader: str, content: bytes, limits: Limits, preload: bool)
     finally:
         await child.close()
     _check_exit(child.exit_code, limits)
-    return _validated(output)
+    # In embedded mode, the loop is the broker's too.
+    return (
+        _validated(output)
+        if len(output) < 64 * KIB
+        else await asyncio.to_thread(_validated, output)
+    )

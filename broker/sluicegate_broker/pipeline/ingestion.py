@@ -22,7 +22,7 @@ from ..store.unit import Row, Unit
 from . import alerts
 from .batches import Handler, answered
 
-_PASSAGES_A_SLICE = 500
+_PASSAGES_A_SLICE = 250
 # A long document is ready once this many passages have vectors. The rest follow, and until then
 # are found by their words.
 _READY_AFTER = 256

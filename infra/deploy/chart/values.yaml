@@ -42,7 +42,8 @@ network:
 broker:
   replicas: 2
   env: {}
-  resources: {requests: {cpu: 500m, memory: 256Mi}, limits: {memory: 1Gi}}
+  # Four children can check text at once, each with up to 512 MiB.
+  resources: {requests: {cpu: 500m, memory: 384Mi}, limits: {memory: 3Gi}}
 parser:
   replicas: 1
   env: {}
