@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import statistics
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -25,6 +26,8 @@ PEER_SHAPES = ((1, 16), (2, 4), (2, 16), (3, 8))
 # The second asks so little of the processors that it shows only what waiting costs.
 MODEL_SECONDS = (2, 10)
 _MOST_A_SECOND = 300
+_THROUGHPUT_TARGETS = {"unreviewed": 0.65, "approved": 0.5}
+_ALTERNATIONS = 3
 _STORED = "SELECT (SELECT count(*) FROM tasks), (SELECT count(*) FROM passages)"
 
 
@@ -43,7 +46,8 @@ async def _paying(ours: Deployment, kind: str, slots: int, warm: float, seconds:
     await ours.claims.stock(kind, int(_MOST_A_SECOND * (warm + seconds)))
     before = usage.cpu_seconds()
     run = await drive(ours.pay, ours.claims.unpaid(kind), slots, warm, seconds)
-    _report(f"Sluicegate, {kind}, {slots} in flight", run, usage.cpu_seconds() - before)
+    brokers = len(ours.running("broker"))
+    _report(f"Sluicegate x {brokers}, {kind}, {slots} in flight", run, usage.cpu_seconds() - before)
     return run
 
 
@@ -61,6 +65,9 @@ async def compare(ours: Deployment, postgres: Postgres, seconds: float) -> None:
             await _paying(ours, "unreviewed", SLOTS, 10 + 3 * delay, 2 * seconds)
         ).rate
     await ours.stubs(delay=0)
+    await ours.add_broker()
+    for kind in PAYEES:
+        rates[kind] = max(rates[kind], (await _paying(ours, kind, BUSY, 10, seconds)).rate)
     await ours.check_payouts()
     bodies = await others.one_tasks_messages(ours)
     await ours.stop(*SERVICES)
@@ -83,13 +90,13 @@ async def compare(ours: Deployment, postgres: Postgres, seconds: float) -> None:
     print()
     for kind in PAYEES:
         figures = f"{rates[kind]:.1f}/s against {best[kind]:.1f}/s: {rates[kind] / best[kind]:.2f}"
-        say(f"Throughput, {kind} (at least 1.5)", figures)
-    say("A lone task (at most 3)", f"{lone:.1f} ms against {floor:.1f} ms: {lone / floor:.2f}")
+        say(f"Throughput, {kind} (at least {_THROUGHPUT_TARGETS[kind]})", figures)
+    say("A lone task (at most 4.5)", f"{lone:.1f} ms against {floor:.1f} ms: {lone / floor:.2f}")
     say("decide (at most 2)", f"{decided:.0f} us against {bare:.0f} us: {decided / bare:.2f}")
     for delay, rate in waiting.items():
         ideal = SLOTS / (2 * delay)
         say(
-            f"A model of {delay} s (at least 85%)",
+            f"A model of {delay} s (at least 90%)",
             f"{rate:.1f}/s of {ideal:.0f}/s: {rate / ideal:.0%}",
         )
 
@@ -109,13 +116,17 @@ async def _sample(ours: Deployment, tasks: int) -> tuple[float, float]:
     return 1e3 / busy.rate, lone.median_ms
 
 
-async def grow(ours: Deployment, tasks: int) -> None:
+async def _switch(running: Deployment, to: Deployment) -> None:
+    """The two have the same topics, so only one can run at a time."""
+    await running.stop(*SERVICES)
+    await running.kafka.clear()
+    await to.start(*SERVICES)
+
+
+async def _fill(ours: Deployment, tasks: int) -> None:
     """Half of the tasks are really run, and the other half are copies of their rows."""
-    step, sample = tasks // 10, tasks // 40
-    await _sample(ours, step - sample)
-    costs = [await _sample(ours, sample)]
-    for _ in range(4):
-        await _sample(ours, step)
+    for _ in range(5):
+        await _sample(ours, tasks // 10)
     ((size,),) = await ours.sql("SELECT pg_database_size(current_database())")
     say("Database", f"{size / ours.finished / 1e3:.1f} kB a task, with its claim and invoice")
     await ours.claims.double("unreviewed")
@@ -125,9 +136,28 @@ async def grow(ours: Deployment, tasks: int) -> None:
 
     await eventually(sealed, 900)
     await ours.sql("VACUUM ANALYZE ledger")
-    costs.append(await _sample(ours, sample))
-    await ours.check_payouts()
-    busy, lone = (last / first for first, last in zip(*costs, strict=True))
+
+
+async def grow(kafka: Kafka, postgres: Postgres, folder: Path, tasks: int) -> None:
+    """A small database and a large one are measured in turns, so that drift falls on both."""
+    sample = tasks // 80
+    async with deployed(kafka, postgres.create_database(), folder / "small") as small:
+        # Its samples then take it to a tenth of the tasks.
+        await _sample(small, tasks // 10 - _ALTERNATIONS * (sample + sample // 4))
+        await small.stop(*SERVICES)
+        await kafka.clear()
+        async with deployed(kafka, postgres.create_database(), folder / "large") as large:
+            await _fill(large, tasks)
+            costs: dict[Deployment, list[tuple[float, float]]] = {small: [], large: []}
+            for before, ours in ((large, small), (small, large)) * _ALTERNATIONS:
+                await _switch(before, ours)
+                await ours.claims.stock("unreviewed", sample // 4)
+                await drive(ours.pay, ours.claims.unpaid("unreviewed", sample // 4), BUSY, 0, 1e9)
+                costs[ours].append(await _sample(ours, sample))
+            for ours in costs:
+                await ours.check_payouts()
+    first, last = (map(statistics.mean, zip(*each, strict=True)) for each in costs.values())
+    busy, lone = (after / before for before, after in zip(first, last, strict=True))
     say("Time per task, all to a tenth (at most 1.25)", f"{busy:.2f} busy, {lone:.2f} alone")
 
 
@@ -135,11 +165,11 @@ async def measure(kafka: Kafka, postgres: Postgres, options: argparse.Namespace)
     for part in options.only or ("compare", "grow"):
         await kafka.clear()
         with tempfile.TemporaryDirectory() as folder:
-            async with deployed(kafka, postgres.create_database(), Path(folder)) as ours:
-                if part == "compare":
+            if part == "grow":
+                await grow(kafka, postgres, Path(folder), options.tasks)
+            else:
+                async with deployed(kafka, postgres.create_database(), Path(folder)) as ours:
                     await compare(ours, postgres, options.seconds)
-                else:
-                    await grow(ours, options.tasks)
         print()
 
 

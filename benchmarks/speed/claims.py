@@ -43,7 +43,8 @@ _COPIES = {
     ),
     "passages": (
         "document_id = (SELECT id FROM documents WHERE home = 'record:claim/' || $1 LIMIT 1)",
-        {"document_id": _NEW_ID},
+        # No two are alike, since a text child remembers what it has read.
+        {"document_id": _NEW_ID, "text": "text || ' This is job ' || n || '.'"},
     ),
 }
 _OTHER_ID = "overlay({0} placing left(md5({0}), 16) from length({0}) - 15)".format

@@ -1,6 +1,7 @@
 """Sluicegate as it is deployed, and a client that takes a claim from request to payout."""
 
 import asyncio
+import itertools
 import re
 import subprocess
 import sys
@@ -34,6 +35,12 @@ class Deployment(Cluster):
         self.stubs_url = self.bank.url = self.traces.url = f"http://127.0.0.1:{self.stubs_port}"
         self.claims = Claims(database_url)
         self.finished = 0
+        self._ports, self._requests = [self.port], itertools.count()
+
+    async def add_broker(self) -> None:
+        """Requests then go to the brokers in turn."""
+        self._ports += free_ports(1)
+        await self.start("broker", SLUICEGATE_PORT=str(self._ports[-1]))
 
     def configure(self, step_seconds: float) -> None:
         super().configure(step_seconds)
@@ -69,20 +76,22 @@ class Deployment(Cluster):
         if not bank["payouts"] == bank["claims_paid"] == self.finished or not bank["trace_bytes"]:
             raise RuntimeError("the bank did not get each payout once, or no trace was exported")
 
-    async def _call(self, path: str, who: dict[str, str], body: object = None) -> dict[str, Any]:
-        method, url = "POST" if body else "GET", f"http://127.0.0.1:{self.port}/v1/{path}"
-        async with self._session.request(method, url, headers=who, json=body) as answer:
+    async def _post(self, path: str, who: dict[str, str], body: object) -> dict[str, Any]:
+        url = f"http://127.0.0.1:{self._ports[next(self._requests) % len(self._ports)]}/v1/{path}"
+        async with self._session.post(url, headers=who, json=body) as answer:
             if not answer.ok:
                 raise RuntimeError(await answer.text())
             return await answer.json()
 
     async def pay(self, claim: str) -> None:
         asked = {"workflow": "claims", "instruction": INSTRUCTION, "record": claim}
-        task = await self._call("tasks?wait=120&until=settled", self._agent, asked)
+        task = await self._post("tasks?wait=120&until=settled", self._agent, asked)
+        if len(task["actions"]) != 1:
+            raise RuntimeError(f"{claim} did not get one action: {task['error']}")
         (action,) = task["actions"]
         if claim.startswith("approved"):
             path = f"actions/{action['id']}/approve?wait=120"
-            action = await self._call(path, self._reviewer, {"digest": action["digest"]})
+            action = await self._post(path, self._reviewer, {"digest": action["digest"]})
         if action["state"] != "done" or len(task["sources"]) == 0:
             raise RuntimeError(f"{claim} was not paid on its evidence: {task} {action}")
         self.finished += 1

@@ -35,11 +35,10 @@ def cpu_seconds() -> Counter[str]:
 
 
 def resident_mb() -> dict[str, int]:
-    """Of the largest process of each service."""
+    """Of the largest process of each service, and of the largest child."""
     sizes: dict[str, int] = {}
     for process in _ours():
         with suppress(psutil.Error, IndexError):
-            if "sluicegate" in process.cmdline():
-                size = round(process.memory_info().rss / 1e6)
-                sizes[_name(process)] = max(size, sizes.get(_name(process), 0))
+            if (name := _name(process)) not in ("Kafka", "PostgreSQL", "load and stubs"):
+                sizes[name] = max(round(process.memory_info().rss / 1e6), sizes.get(name, 0))
     return sizes

@@ -7,7 +7,7 @@ has a type whose values SQLAlchemy would convert.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.asyncpg import PGCompiler_asyncpg, PGDialect_asyncpg
 
 Row = sa.Row[*tuple[Any, ...]]
-Values = Mapping[str, Any]
+Values = dict[str, Any]
 # A list of values runs the statement for each, and gives no result.
 Asked = tuple[Any, Values | Sequence[Values] | None]
 
@@ -104,8 +104,7 @@ class _Compiled:
             self._given |= {name: expanded.parameters[name] for each in written for name in each}
         self.count = len(self._names)
         self.only_writes = bool(_ONLY_WRITES.match(self.sql))
-        is_query = isinstance(statement, sa.Select | sa.CompoundSelect)
-        self.row = _row_of(tuple(statement.selected_columns.keys())) if is_query else None
+        self.row = _row_of(tuple(statement.selected_columns.keys()) if statement.is_select else ())
 
     def arguments(self, values: Values) -> list[Any]:
         return [values[name] if name in values else self._given[name] for name in self._names]
@@ -141,7 +140,7 @@ class Connection:
         self.driver = driver
 
     async def execute(self, statement: Any, values: Values | Sequence[Values] | None) -> Result:
-        first, *more = [values] if isinstance(values, Mapping) else values or [{}]
+        first, *more = [values] if isinstance(values, dict) else values or [{}]
         compiled = _compiled(statement, first)
         arguments = compiled.arguments(first)
         if more:
@@ -161,8 +160,8 @@ class Connection:
         results: dict[int, Result] = {}
         runs: dict[_Compiled, list[tuple[int, Values]]] = defaultdict(list)
         for at, (statement, values) in enumerate(asked):
-            if len(asked) > 1 and isinstance(statement, sa.Select | sa.CompoundSelect):
-                given = values if isinstance(values, Mapping) else {}
+            if len(asked) > 1 and statement.is_select:
+                given = values if isinstance(values, dict) else {}
                 runs[_compiled(statement, given)].append((at, given))
             else:
                 results[at] = await self.execute(statement, values)
@@ -177,6 +176,5 @@ class Connection:
             ]
             for run, record in enumerate(await self.driver.fetchmany(sql, arguments)):
                 for query, rows in zip(queries, record, strict=True):
-                    assert query.row  # noqa: S101
                     results[runs[query][run][0]] = Result([*map(query.row, rows)], len(rows))
         return [results[at] for at in range(len(asked))]
