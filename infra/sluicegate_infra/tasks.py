@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 _log = logging.getLogger("sluicegate.tasks")
+_LONGEST_REST_SECONDS = 0.2
 _SHORT = 2_048
 
 
@@ -21,6 +22,15 @@ def back_off(failures: int, first: float, most: float) -> float:
 async def in_thread_if_long(length: int, work: Callable[..., T], *arguments: object) -> T:
     """For work that grows with a text's length. On a short one, the trip would cost more."""
     return work(*arguments) if length <= _SHORT else await asyncio.to_thread(work, *arguments)
+
+
+async def let_a_batch_gather(began: float, size: int, full: int) -> None:
+    """After a batch, rest for as long as it took, since a larger one costs less for each item.
+
+    `began` is a monotonic time. There is no rest after a lone item, or after a full batch.
+    """
+    if 1 < size < full:
+        await asyncio.sleep(min(time.monotonic() - began, _LONGEST_REST_SECONDS))
 
 
 def _exit_if_crashed(task: asyncio.Task[None]) -> None:

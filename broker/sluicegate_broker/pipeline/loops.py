@@ -1,6 +1,7 @@
 """Starts the consumers and the loops that keep the pipeline moving."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -15,8 +16,8 @@ from sluicegate_contracts import (
 from sluicegate_contracts._messages import Answer, Message
 from sluicegate_contracts._topics import WORKERS, Topic, Worker
 from sluicegate_infra.bus import Bus, Received
-from sluicegate_infra.tasks import left_together, running
-from sluicegate_infra.transport import BusUnavailable
+from sluicegate_infra.tasks import left_together, let_a_batch_gather, running
+from sluicegate_infra.transport import BATCH, BusUnavailable
 
 from ..background import repeat
 from ..broker import Broker
@@ -55,10 +56,12 @@ async def _take_own_steps(broker: Broker, stage: text_steps.AnyStage) -> bool:
     async def reject(step_ids: Sequence[str]) -> None:
         await batches.run(broker, fail, step_ids)
 
+    began = time.monotonic()
     async with broker.store.no_transaction() as unit:
         ids = await pipeline_queries.claim_own(unit, stage.stage, set(broker.late_steps.values()))
     if ids:
         await text_steps.Run(broker, stage, lambda _: True, reject).take(dict.fromkeys(ids))
+    await let_a_batch_gather(began, len(ids), pipeline_queries.CLAIMED_AT_A_TIME)
     return len(ids) == pipeline_queries.CLAIMED_AT_A_TIME
 
 
@@ -114,12 +117,14 @@ async def run_pipeline(broker: Broker, bus: Bus) -> AsyncIterator[None]:
             bad = (each for each in of_type if cast(Answer, each.message).step_id in step_ids)
             await end.dead_letter(worker, [(each.frame, "unprocessable") for each in bad])
 
+        began = time.monotonic()
         by_type: dict[type[Message], list[Received]] = defaultdict(list)
         for received in batch:
             by_type[type(received.message)].append(received)
         for of_type in by_type.values():
             messages = [each.message for each in of_type]
             await answers.take(broker, worker, end.pool, messages, partial(reject, of_type))
+        await let_a_batch_gather(began, len(batch), BATCH)
 
     async def keep_deadlines() -> bool:
         async with broker.store.in_pipeline() as unit:

@@ -158,23 +158,26 @@ class Connection:
     async def execute_together(self, asked: Sequence[Asked]) -> list[Result]:
         """The queries go last, in one trip if each is asked equally often."""
         results: dict[int, Result] = {}
-        runs: dict[_Compiled, list[tuple[int, Values]]] = defaultdict(list)
+        runs: dict[str, list[tuple[int, _Compiled, Values]]] = defaultdict(list)
         for at, (statement, values) in enumerate(asked):
             if len(asked) > 1 and statement.is_select:
                 given = values if isinstance(values, dict) else {}
-                runs[_compiled(statement, given)].append((at, given))
+                query = _compiled(statement, given)
+                runs[query.sql].append((at, query, given))
             else:
                 results[at] = await self.execute(statement, values)
-        by_count: dict[int, list[_Compiled]] = defaultdict(list)
-        for query, its_runs in runs.items():
-            by_count[len(its_runs)].append(query)
-        for count, queries in by_count.items():
-            sql = _side_by_side(tuple((query.sql, query.count) for query in queries))
+        by_count: dict[int, list[list[tuple[int, _Compiled, Values]]]] = defaultdict(list)
+        for its_runs in runs.values():
+            by_count[len(its_runs)].append(its_runs)
+        for columns in by_count.values():
+            rounds = list(zip(*columns, strict=True))
+            sql = _side_by_side(tuple((query.sql, query.count) for _, query, _ in rounds[0]))
             arguments = [
-                [value for query in queries for value in query.arguments(runs[query][run][1])]
-                for run in range(count)
+                [value for _, query, given in each for value in query.arguments(given)]
+                for each in rounds
             ]
-            for run, record in enumerate(await self.driver.fetchmany(sql, arguments)):
-                for query, rows in zip(queries, record, strict=True):
-                    results[runs[query][run][0]] = Result([*map(query.row, rows)], len(rows))
+            records = await self.driver.fetchmany(sql, arguments)
+            for each, record in zip(rounds, records, strict=True):
+                for (at, query, _), rows in zip(each, record, strict=True):
+                    results[at] = Result([*map(query.row, rows)], len(rows))
         return [results[at] for at in range(len(asked))]

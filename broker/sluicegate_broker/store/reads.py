@@ -98,6 +98,7 @@ _OPEN_AMONG = READABLE_ACTIONS.with_only_columns(actions.c.id).where(
 READABLE_TASKS = sa.select(tasks).where(_TASK_OPENS)
 _TASK = sa.select(tasks).where(_ONE_TASK_OPENS, tasks.c.id == _ID)
 _ACTION = ACTIONS.where(actions.c.account == _ACCOUNT, _ONE_TASK_OPENS, actions.c.id == _ID)
+_LOCKED_ACTION = _ACTION.with_for_update(of=actions)
 _ACTIONS_OF_TASKS = (
     sa.select(actions)
     .where(actions.c.account == _ACCOUNT)
@@ -134,6 +135,7 @@ _LATEST_MESSAGES = (
 _RECORD = sa.select(records.c.record).where(
     records.c.account == _ACCOUNT, records.c.key == sa.bindparam("key")
 )
+_LOCKED_RECORD = _RECORD.with_for_update()
 _LAST_DOCUMENT = sa.select(sa.func.max(documents.c.number)).where(documents.c.account == _ACCOUNT)
 
 
@@ -261,7 +263,7 @@ async def task_with_actions(unit: Unit, session: Session, id_: str) -> tuple[Row
 
 
 async def action(unit: Unit, session: Session, id_: str, lock: bool = False) -> Row:
-    query = _ACTION.with_for_update(of=actions) if lock else _ACTION
+    query = _LOCKED_ACTION if lock else _ACTION
     return await _one(unit, query, session, id_, "action")
 
 
@@ -310,7 +312,7 @@ async def alerts_page(
 
 async def record(unit: Unit, session: Session, key: str, lock: bool = False) -> Record | None:
     """The account's record. The caller checks whether the session may open it."""
-    query = _RECORD.with_for_update() if lock else _RECORD
+    query = _LOCKED_RECORD if lock else _RECORD
     rows = await unit.rows(query, {"account": session.account, "key": key})
     return Record.model_validate_json(rows[0].record) if rows else None
 

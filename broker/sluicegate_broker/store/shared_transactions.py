@@ -1,9 +1,12 @@
 """Lets one account's requests that arrive together share a transaction, and so its cost."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any, TypeVar
+
+from sluicegate_infra.tasks import let_a_batch_gather
 
 from .unit import Unit
 
@@ -49,7 +52,9 @@ class SharedTransactions:
         try:
             while queue:
                 group, queue[:] = queue[:_AT_A_TIME], queue[_AT_A_TIME:]
+                began = time.monotonic()
                 await self._commit(account, handler, group)
+                await let_a_batch_gather(began, len(group), _AT_A_TIME)
         finally:
             del self._queues[account, kind]
 
