@@ -26,7 +26,7 @@ from tests.support.api import Api
 from tests.support.model_server import Json, ModelRequest, ModelServer, reply_from_facts
 from tests.support.waiting import eventually
 
-_CHARS, _PROPOSALS, _PASSAGES = 31_000, 8, 24
+_CHARS, _PROPOSALS, _PASSAGES, _CROWD = 31_000, 8, 24, 16
 # Word files, by name: a paragraph, and how often it stands.
 FILES = {"long": ("Hi.", 99_000), "large": ("Hello, and good day. " * 90, 20_000)}
 _chance = random.Random(4)  # noqa: S311
@@ -58,6 +58,7 @@ DRAFTS: dict[str, tuple[Callable[[], str], Callable[[ModelRequest], object]]] = 
     "markup": (_figure, lambda _: _filled(lambda: f"{'![' * 18}{_figure()}{'](b)' * 18}")),
     "addresses": (_mailbox, lambda _: _filled(lambda: f"a{_chance.randrange(999)}@a.")),
     "placeholders": (_mailbox, _placeholders),
+    "crowd": (_figure, lambda _: "a|" * 15_000 + "EMAIL_BCDFGHJK"),
     "values": (_figure, lambda _: [str(n) for n in range(7_000)]),
 }
 
@@ -76,7 +77,8 @@ def _draft(seen: ModelRequest) -> Json:
 
 
 async def _hostile_draft(api: Api, name: str) -> str:
-    task = await api.run(name, f"Draft {name}")
+    at_once = _CROWD if name == "crowd" else 1
+    task, *_ = await asyncio.gather(*(api.run(name, f"Draft {name}") for _ in range(at_once)))
     unchecked = any(mark["kind"] == "unchecked" for mark in task["marks"])
     return task["state"] + ", unchecked" * unchecked
 

@@ -16,6 +16,7 @@ from .store.unit import Row
 from .text.pool import Pool
 
 _LAST_JOBS_SECONDS = 2
+_MOST_LATE_STEPS = 64
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,16 @@ class Broker:
     answered_through: dict[tuple[str, str | None], float] = field(default_factory=dict)
     # Steps that have just committed as this replica's to send.
     to_send: list[Row] = field(default_factory=list)
-    # The accounts of the steps whose text work goes on in the background, by step id.
-    late_steps: dict[str, str] = field(default_factory=dict)
+    # The steps whose text work goes on in the background, by id.
+    late_steps: dict[str, Row] = field(default_factory=dict)
     # That work, and the sends that await Kafka's answer.
     jobs: Jobs = field(default_factory=lambda: Jobs(_LAST_JOBS_SECONDS))
+
+    @property
+    def behind_with_text(self) -> list[str]:
+        """These accounts get no further step under way here, or their answers would pile up."""
+        late = Counter(step.account for step in self.late_steps.values())
+        return [account for account, count in late.items() if count >= _MOST_LATE_STEPS]
 
     def pseudonym(self, account: str, value: str | bytes) -> str:
         """Stands in the ledger for a user, record or file, whose own name could be an address."""

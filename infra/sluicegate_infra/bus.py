@@ -149,17 +149,22 @@ class Bus:
         """Pass a topic's valid messages to `handler` in batches. The handler must not raise."""
         topic, assembler = self.layout.topic(topic, self.pool), Assembler()
 
+        decoding = asyncio.Lock()
+
+        async def decoded(parts: list[Part]) -> Message:
+            if len(parts) == 1:
+                return decode(parts)
+            # A long file's passages would hold up the loop for most of a second.
+            async with decoding:
+                return await asyncio.to_thread(decode, parts)
+
         async def check(frames: Sequence[Frame]) -> None:
             valid: list[Received] = []
             refused: list[tuple[Frame, Cause]] = []
             for frame in frames:
                 try:
                     if parts := assembler.add(self.verify(topic, frame)):
-                        # A long file's passages would hold up the loop for most of a second.
-                        message = (
-                            await asyncio.to_thread(decode, parts) if parts[1:] else decode(parts)
-                        )
-                        valid.append(Received(message, _traceparent(frame), frame))
+                        valid.append(Received(await decoded(parts), _traceparent(frame), frame))
                 except Refused as refusal:
                     refused.append((frame, refusal.cause))
             if topic.purpose == "dead-letters":
@@ -178,5 +183,5 @@ class Bus:
             yield
             # Whoever reads on from here would get only the rest of a message's parts.
             until = time.monotonic() + _LAST_PARTS_SECONDS
-            while assembler.is_collecting and time.monotonic() < until:  # noqa: ASYNC110
+            while (assembler.is_collecting or decoding.locked()) and time.monotonic() < until:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)

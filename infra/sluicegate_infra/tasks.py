@@ -108,10 +108,14 @@ class Jobs:
     async def __aenter__(self) -> "Jobs":
         return self
 
+    async def finish(self) -> None:
+        """Wait within the grace for the jobs, and for those that they start."""
+        until = self._until or time.monotonic() + self._grace
+        while self._tasks and (left := until - time.monotonic()) > 0:
+            await asyncio.wait(self._tasks, timeout=left)
+
     async def __aexit__(self, *_: object) -> None:
-        if self._tasks:
-            left = self._grace if self._until is None else self._until - time.monotonic()
-            await asyncio.wait(self._tasks, timeout=max(left, 0))
+        await self.finish()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)

@@ -7,6 +7,7 @@ import pytest
 from sluicegate_broker.core.exposure import Excerpt
 from sluicegate_broker.core.values import mentions
 from sluicegate_broker.text.facts import MaskedPassage, cut_facts
+from sluicegate_broker.text.pacing import Pace
 from sluicegate_contracts import FactSpan
 
 TEXT = "Café 🙂 refunds take five days. Shipping is free."
@@ -15,7 +16,7 @@ TEXT = "Café 🙂 refunds take five days. Shipping is free."
 def cut(*spans, text=TEXT, max_facts=20, max_chars=600):
     passages = {"p1": MaskedPassage(document_id="doc", location="page 2", text=text)}
     spans = [FactSpan(handle=handle, start=start, end=end) for handle, start, end in spans]
-    return tuple(asyncio.run(cut_facts(passages, spans, max_facts, max_chars)))
+    return tuple(asyncio.run(cut_facts(passages, spans, max_facts, max_chars, Pace())))
 
 
 def test_a_fact_is_cut_by_code_points_and_keeps_its_place():

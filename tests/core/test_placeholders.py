@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from sluicegate_broker.core.outlet import INSTRUCTION, Withheld
 from sluicegate_broker.text.facts import MaskedPassage, cut_facts
+from sluicegate_broker.text.pacing import Pace
 from sluicegate_broker.text.restoring import restore
 from sluicegate_contracts import FactSpan
 from tests.core import scene
@@ -191,7 +192,7 @@ def test_a_fact_never_splits_a_placeholder_and_is_quoted_as_the_document_has_it(
     text, swaps = task.with_swaps(original, "record")
     passage = MaskedPassage(document_id="doc", location="", text=text, swaps=swaps)
     spans = [FactSpan(handle="p1", start=start, end=end)]
-    for fact, shown in asyncio.run(cut_facts({"p1": passage}, spans, 20, 600)).items():
+    for fact, shown in asyncio.run(cut_facts({"p1": passage}, spans, 20, 600, Pace())).items():
         assert fact.text in original.replace(TOKEN, "[secret withheld]")
         assert shown in text and restore(shown, task.kept, None).text == fact.text
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from sluicegate_broker.app import erasures
 from sluicegate_broker.erasure.wiping import wipe
-from sluicegate_broker.pipeline import proposals
+from sluicegate_broker.pipeline import text_steps
 from sluicegate_broker.store import tables, vectors
 from sluicegate_contracts import (
     Content,
@@ -265,22 +265,22 @@ async def test_an_erasure_waits_for_a_draft_that_is_being_stored(lone, ann, root
     task = await ann.start("1")
     await lone.extract()
     seen, erasing = await preview(root, record="ticket/1"), []
-    arrived, alone, read = asyncio.Event(), lone.broker.store.alone, proposals.shown_to
+    arrived, alone, write = asyncio.Event(), lone.broker.store.alone, text_steps._write
 
     def announce(account):
         arrived.set()
         return alone(account)
 
-    async def erase_once_read(*arguments):
-        shown = await read(*arguments)
+    async def erase_before_the_commit(*arguments):
+        await write(*arguments)
         erasing.append(asyncio.create_task(confirm(root, seen, record="ticket/1")))
         # SQLite's transactions take turns, so there the request waits sooner.
         if isinstance(lone.database, str):
             await arrived.wait()
-        return shown
 
     monkeypatch.setattr(lone.broker.store, "alone", announce)
-    monkeypatch.setattr(proposals, "shown_to", erase_once_read)
+    await eventually(lambda: not lone.inbox[DraftRequest].empty())
+    monkeypatch.setattr(text_steps, "_write", erase_before_the_commit)
     await lone.draft(reply(f"Dear {NAME}."), text=NAME)
     receipt = (await (await eventually(lambda: erasing))[0]).body
     (action,) = (await ann.task(task["id"]))["actions"]

@@ -269,7 +269,7 @@ async def test_an_answer_that_breaks_its_batch_is_set_aside_alone(lone, ann, mon
     monkeypatch.setattr(completion, "_end", fail_on_one)
     await lone.send("drafter", *drafts(requests))
     assert (await lone.next(DeadLetter)).cause == "unprocessable"
-    views = [await ann.task(task["id"], wait=0) for task in tasks]
+    views = [await ann.task(task["id"], wait=0 if task is tasks[1] else 30) for task in tasks]
     assert [(view["state"], len(view["actions"])) for view in views] == [
         ("completed", 1),
         ("running", 0),

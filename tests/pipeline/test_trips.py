@@ -115,6 +115,8 @@ async def revoking(unit, users):
         unit.insert(tables.revocations, account="c", user_id=user, created_at=0)
     if "bad" in users:
         raise LookupError
+    if "deadlock" in users and users[1:]:
+        raise asyncpg.DeadlockDetectedError
     if "lost" in users:
         raise OSError
     return [f"{user} of {len(users)}" for user in users]
@@ -125,6 +127,7 @@ async def revoking(unit, users):
     [
         ("m", ["a of 3", "m of 3", "z of 3"], "amz"),
         ("bad", ["a of 1", LookupError, "z of 1"], "az"),
+        ("deadlock", ["a of 1", "deadlock of 1", "z of 1"], ["a", "deadlock", "z"]),
         # Nobody can tell whether it committed, so it must not run again.
         ("lost", [StoreUnavailable] * 3, ""),
     ],

@@ -57,7 +57,10 @@ def test_each_finished_step_is_timed_once(day):
     steps = {"parse": 3, "retrieve": 8, "extract": 8, "draft": 8, "order": 3, "lease": 3}
     for stage, count in steps.items():
         assert timed[stage, "waiting"] == timed[stage, "working"] == count
-    assert all(each.total > 0 for each in day.points if each.name == "sluicegate.step.duration")
+    for each in (each for each in day.points if each.name == "sluicegate.step.duration"):
+        # A step that is sent straight from memory has not waited.
+        at_once = each.labels["stage"] in ("query", "extract", "draft", "order")
+        assert each.total > 0 or (at_once and (each.labels["phase"], each.total) == ("waiting", 0))
 
 
 def test_only_a_stage_with_open_steps_has_an_age_and_the_others_read_zero(day):

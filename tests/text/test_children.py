@@ -196,7 +196,11 @@ async def test_the_children_end_when_the_broker_is_killed():
             return stat.read().rpartition(")")[2].split()[0] != "Z"
         return False
 
-    with subprocess.Popen([sys.executable, "-c", _BROKER], stdout=subprocess.PIPE) as broker:
+    # The children need a full path to `tests`, since they do not start in this folder.
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    with subprocess.Popen(
+        [sys.executable, "-c", _BROKER], stdout=subprocess.PIPE, env=env
+    ) as broker:
         try:
             pids = family(int(broker.stdout.readline()))
             # The fork server, and a keeper and a child for each account.

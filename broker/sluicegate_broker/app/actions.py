@@ -20,6 +20,7 @@ from ..store.shared_transactions import OneAtATime
 from ..store.tables import actions
 from ..store.unit import Row, Unit, new_id
 from ..text.pool import TextFailure
+from . import edits
 from .caller import Caller
 from .inputs import Paging, checked_id
 from .review import Review, lock_surroundings
@@ -197,7 +198,7 @@ async def _check_text(caller: Caller, id_: str, asked: Edit) -> Checked:
             _check_reviewable(review.row, asked.digest, unit.now)
             if why := await review.outdated():
                 raise _refusal(why)
-            check = await review.text_check(asked.arguments)
+            check = await edits.text_check(review, asked.arguments)
         try:
             return await check()
         except TextFailure:
@@ -210,7 +211,7 @@ async def preview(caller: Caller, id_: str, asked: Edit) -> EditPreview:
     async with caller.transaction() as unit:
         review = await _open(caller, unit, id_)
         _check_reviewable(review.row, asked.digest, unit.now)
-        new = await review.try_edit(checked)
+        new = await edits.try_edit(review, checked)
     decision = new.action.decision
     return EditPreview(
         id=id_,
@@ -235,7 +236,7 @@ async def edit(caller: Caller, id_: str, asked: Edit) -> ActionView:
         if why_not is None:
             if isinstance(checked, Refusal):
                 raise checked
-            await review.edit(new, checked, asked.acknowledge)
+            await edits.store(review, new, checked, asked.acknowledge)
         if not isinstance(why_not, Void):
             return await _view(caller, unit, why_not or new)
     raise _refusal(why_not)

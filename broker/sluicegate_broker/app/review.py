@@ -1,10 +1,8 @@
 """What a person may do to a locked action, from approving to settling it (guarantee 7)."""
 
-import json
 import math
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from ..broker import Broker
@@ -12,32 +10,13 @@ from ..core import budgets
 from ..core.access import Session
 from ..core.approval import REVOKED, Action, Void
 from ..core.base import Refusal
-from ..core.decide import Proposal
 from ..core.policy import PolicyError, Question
-from ..pipeline import actions, outcomes, proposals
-from ..pipeline.briefing import Briefing
-from ..pipeline.screening import StoredState, check_edit, screen_edit
-from ..pipeline.text_checks import Checked
+from ..pipeline import actions, outcomes
 from ..store import controls, history, pipeline_queries, reads, reservations
-from ..store.model_texts import written_by_model
 from ..store.reservations import Reservations
 from ..store.unit import Row, Unit
-from ..text.findings import MARKS, Marks
+from ..text.findings import MARKS
 from . import warnings
-
-
-@dataclass(frozen=True)
-class Edited:
-    """A new version, as it would be stored."""
-
-    task: Row
-    action: Action
-    marks: Marks
-    around: warnings.Surroundings
-
-    @property
-    def warnings(self) -> list[warnings.ReviewWarning]:
-        return warnings.of_action(self.action, self.marks, self.around)
 
 
 @dataclass(frozen=True)
@@ -51,7 +30,7 @@ class Review:
     action: Action
 
     @property
-    def _actor(self) -> str:
+    def actor(self) -> str:
         return self.broker.pseudonym(self.session.account, self.session.user)
 
     def _check_reviewer(self, action: Action, question: Question = "review") -> None:
@@ -132,19 +111,19 @@ class Review:
         }
         if is_last:
             actions.authorize(
-                unit, row, "approved", "Approved.", self._actor, noted=noted, **columns
+                unit, row, "approved", "Approved.", self.actor, noted=noted, **columns
             )
             reserved.reserve(row.task_id, approved)
         else:
             sentence = f"Approved by {self.session.user}. It needs a second reviewer."
             actions.explain(unit, row, "awaits_second_reviewer", sentence, **columns)
             detail_ = {"task": row.task_id, "digest": row.digest, **noted}
-            unit.record(row.account, "action.approved", row.id, self._actor, **detail_)
+            unit.record(row.account, "action.approved", row.id, self.actor, **detail_)
 
     def reject(self, reason: str) -> None:
         self.check_author_or_reviewer()
         sentence = f"Rejected by {self.session.user}. {reason}".strip()
-        actions.void(self.unit, self.row, Void("rejected", "rejected", sentence), actor=self._actor)
+        actions.void(self.unit, self.row, Void("rejected", "rejected", sentence), actor=self.actor)
 
     def cancel(self, reason: str) -> None:
         if self.row.state != "authorized":
@@ -152,56 +131,7 @@ class Review:
             raise Refusal("conflict", "not_authorized", detail)
         self.check_canceller()
         sentence = f"Cancelled by {self.session.user}. {reason}".strip()
-        actions.void(
-            self.unit, self.row, Void("rejected", "cancelled", sentence), actor=self._actor
-        )
-
-    def _proposal(self, changes: Mapping[str, object]) -> Proposal:
-        tool, before = self.action.grant.tools[self.row.tool], self.action.decision.arguments
-        for name, value in changes.items():
-            given = tuple(value) if isinstance(value, list) else value
-            if name in tool.bound and given != before.get(name):
-                detail = f"The argument {name} is fixed by trusted state, and cannot be edited."
-                raise Refusal("invalid", "bound_argument", detail)
-        return Proposal(json.dumps({"name": self.row.tool, "arguments": {**before, **changes}}))
-
-    async def text_check(self, changes: Mapping[str, object]) -> Callable[[], Awaitable[Checked]]:
-        """Reads what an edit is held against, and gives the text work to do afterwards."""
-        self.check_author_or_reviewer()
-        proposal = self._proposal(changes)
-        task = await reads.task(self.unit, self.session, self.row.task_id)
-        shown = await proposals.shown_to(self.unit, task)
-        by_model = await written_by_model(self.unit, task)
-        editors = self.action.editors | {self.session.user}
-        return partial(check_edit, self.broker, shown, proposal, by_model, editors)
-
-    async def try_edit(self, checked: Checked) -> Edited:
-        """It changes nothing. An edit that would be denied is refused."""
-        unit, grant = self.unit, self.action.grant
-        task = await reads.task(unit, self.session, self.row.task_id)
-        if Briefing.model_validate_json(task.briefing) != checked.shown.briefing:
-            detail = "Something that its models were shown has been erased. Read the action again."
-            raise Refusal("conflict", "digest_mismatch", detail)
-        (around,), reserved = await lock_surroundings(unit, [self])
-        stored = StoredState(
-            record_version=grant.record.version if grant.record else None,
-            reserved=reserved.seen_by(task.id, grant),
-            history=around.history,
-        )
-        action, marks = screen_edit(self.broker.config, checked, stored)
-        if action.decision.verdict == "deny":
-            raise Refusal("invalid", action.decision.reasons[0], action.decision.explanation)
-        return Edited(task, action, marks, around)
-
-    async def edit(self, new_id: str, checked: Checked, acknowledged: Collection[str]) -> None:
-        unit, row, new = self.unit, self.row, await self.try_edit(checked)
-        if new.action.decision.verdict == "allow":
-            warnings.check_acknowledged(new.warnings, acknowledged)
-        why = Void("superseded", "edited", f"Edited by {self.session.user}.")
-        actions.void(unit, row, why, actor=self._actor, replaced_by=new_id)
-        place = proposals.Place(row.position, row.round, new.around.history, replaces=row)
-        action = replace(new.action, id=new_id)
-        proposals.add_action(self.broker, unit, new.task, action, new.marks, place)
+        actions.void(self.unit, self.row, Void("rejected", "cancelled", sentence), actor=self.actor)
 
     def settle(self, done: bool, reason: str, reference: str | None) -> None:
         unit, row = self.unit, self.row
@@ -210,13 +140,13 @@ class Review:
         self.check_settler()
         sentence = f"Settled as {'done' if done else 'not sent'} by {self.session.user}. {reason}"
         if done:
-            outcomes.mark_done(unit, row, "settled", sentence, reference, self._actor)
+            outcomes.mark_done(unit, row, "settled", sentence, reference, self.actor)
         elif unit.now < row.quiet_at:
             seconds = math.ceil(row.quiet_at - unit.now)
             detail = f"It could still be on its way. Look again in {seconds} s."
             raise Refusal("conflict", "too_early", detail)
         else:
-            actions.move(unit, row, "failed", "settled", sentence, self._actor, lease_id=None)
+            actions.move(unit, row, "failed", "settled", sentence, self.actor, lease_id=None)
 
 
 async def lock_surroundings(

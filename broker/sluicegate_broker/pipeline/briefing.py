@@ -37,7 +37,6 @@ from ..core.workflow import is_list
 from ..store.unit import Row
 from ..text.facts import MaskedPassage, cut_facts
 from ..text.jobs import FindPrivate, Scope, Span
-from ..text.pacing import paced
 from ..text.placeholders import Finder, Kept, Masker, new_canary, without_private
 from .outbox import UNSENT
 
@@ -142,11 +141,11 @@ async def extract_request(
     broker: Broker, instruction: str, grant: Grant, exposure: Exposure, rows: Sequence[Row]
 ) -> tuple[ExtractRequest, dict[str, MaskedPassage], Briefing]:
     """Raises TextFailure."""
-    config = broker.config
+    config, pace = broker.config, broker.text.paces[grant.session.account]
     choices = [v for tool in grant.tools.values() for vs in tool.choices.values() for v in vs]
     asking = [grant.customer or "", *(f.label + f.value for f in grant.fields), *choices]
     # No model sees struck text, and facts are cut from this copy, so none can hold any.
-    standing = [without_struck(row.text) async for row in paced(rows)]
+    standing = [without_struck(row.text) async for row in pace.each(rows)]
     texts: list[tuple[str, Scope]] = [(text, "request") for text in (instruction, *asking)]
     for row, text in zip(rows, standing, strict=True):
         texts += [(row.text, _scope(row)), (text, _scope(row))]
@@ -160,7 +159,7 @@ async def extract_request(
 
     handles, audiences = _handles(exposure), _audiences(exposure)
     given, passages = {}, []
-    async for number, (row, text) in paced(enumerate(zip(rows, standing, strict=True), 1)):
+    async for number, (row, text) in pace.each(enumerate(zip(rows, standing, strict=True), 1)):
         if not text:
             continue
         text, swaps = masker.with_swaps(text, audiences[row.id], finder(_scope(row)))
@@ -277,7 +276,8 @@ async def draft_request(
     Raises TextFailure.
     """
     config = broker.config
-    facts = await cut_facts(given, spans, config.limits.facts, config.limits.fact_chars)
+    pace = broker.text.paces[grant.session.account]
+    facts = await cut_facts(given, spans, config.limits.facts, config.limits.fact_chars, pace)
     exposure = exposure.model_copy(update={"facts": tuple(facts)})
     texts = _menu_texts(exposure, grant, lookups)
     finder = await _find(broker, grant.session.account, ((text, "alone") for text in texts))

@@ -47,8 +47,6 @@ _WRITABLE_SECONDS = 5
 
 
 async def _take_own_steps(broker: Broker, stage: text_steps.AnyStage) -> bool:
-    """An account whose text is slow gets no more of its steps taken until that work is done."""
-
     async def fail(_: Broker, unit: Unit, step_ids: Sequence[str]) -> None:
         for step in (await pipeline_queries.lock_steps(unit, [stage.stage], step_ids)).values():
             await retries.give_up(unit, step, "internal_error", stage.failure)
@@ -58,7 +56,7 @@ async def _take_own_steps(broker: Broker, stage: text_steps.AnyStage) -> bool:
 
     began = time.monotonic()
     async with broker.store.no_transaction() as unit:
-        ids = await pipeline_queries.claim_own(unit, stage.stage, set(broker.late_steps.values()))
+        ids = await pipeline_queries.claim_own(unit, stage.stage, broker.behind_with_text)
     if ids:
         await text_steps.Run(broker, stage, lambda _: True, reject).take(dict.fromkeys(ids))
     await let_a_batch_gather(began, len(ids), pipeline_queries.CLAIMED_AT_A_TIME)
@@ -68,6 +66,8 @@ async def _take_own_steps(broker: Broker, stage: text_steps.AnyStage) -> bool:
 async def _wake_due_stages(broker: Broker) -> bool:
     """For work that no commit here announces: a delay that has passed, or another replica's."""
     async with broker.store.no_transaction() as unit:
+        if broker.late_steps:
+            await pipeline_queries.keep_claimed(unit, list(broker.late_steps))
         unit.stages.update(await pipeline_queries.due_stages(unit))
     return False
 
@@ -149,6 +149,8 @@ async def run_pipeline(broker: Broker, bus: Bus) -> AsyncIterator[None]:
         stack.push_async_callback(outbox.send_committed, broker, bus)
         sending = repeat(broker, outbox.TO_SEND, partial(outbox.send_committed, broker, bus), 60)
         await stack.enter_async_context(running(sending))
+        # Late text work can still queue steps to send.
+        stack.push_async_callback(broker.jobs.finish)
         await stack.enter_async_context(left_together(consumers))
         when_woken = partial(repeat, broker, tick_seconds=_STAGE_TICK_SECONDS, wait_first=True)
         for_pools = [outbox.publish_set_aside] if broker.layout.pool_of else []

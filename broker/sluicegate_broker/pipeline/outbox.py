@@ -234,8 +234,9 @@ async def _publish(broker: Broker, bus: Bus, stage: Stage, share: Share) -> tupl
     deadline starts and no attempt is used.
     """
     window = _window(broker, stage)
+    but = broker.behind_with_text if stage in ("query", "extract", "draft") else ()
     async with broker.store.transaction() as unit:
-        batch, more = await pipeline_queries.claim_unsent(unit, stage, window, share)
+        batch, more = await pipeline_queries.claim_unsent(unit, stage, window, share, but)
         files = await pipeline_queries.load_files(
             unit, (s.subject for s in batch if stage == "parse")
         )

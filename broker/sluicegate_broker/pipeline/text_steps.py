@@ -128,20 +128,19 @@ class Run:
             reading = partial(_read, broker, stage, answers, self.accounts)
             inputs = await batches.through_outages(reading)
         except Exception:
-            await self._each_alone(answers, passes)
-            return in_hand | answers.keys()
+            return in_hand | await self._each_alone(answers, passes)
         working = {asyncio.create_task(_work(broker, stage, *each)): each[0] for each in inputs}
         await self._finish(working, passes)
         return in_hand | {job.step.id for job, _ in inputs}
 
-    async def _each_alone(self, answers: Mapping[str, Any], passes: int) -> None:
+    async def _each_alone(self, answers: Mapping[str, Any], passes: int) -> set[str]:
         """Also a lone one is tried again, since an erasure can come between two reads."""
         if len(answers) == 1 and passes > 1:
             _log.exception("an item could not be processed")
             await self.reject(list(answers))
-        else:
-            for id_, answer in answers.items():
-                await self.take({id_: answer}, passes + 1)
+            return set(answers)
+        taken = [await self.take({id_: answer}, passes + 1) for id_, answer in answers.items()]
+        return set().union(*taken)
 
     async def _finish(self, working: _Working, passes: int) -> None:
         if not working:
@@ -154,7 +153,7 @@ class Run:
             raise
         done = [(job, task.result()) for task, job in working.items() if task.done()]
         if late := {task: job for task, job in working.items() if not task.done()}:
-            self.broker.late_steps.update({job.step.id: job.step.account for job in late.values()})
+            self.broker.late_steps.update({job.step.id: job.step for job in late.values()})
             self.broker.jobs.start(self._finish(late, passes))
         for at in range(0, len(done), _AT_A_TIME):
             await self._commit(done[at : at + _AT_A_TIME], passes)
@@ -165,8 +164,8 @@ class Run:
             try:
                 unit = await batches.commit(self.broker, partial(_write, self.stage), done)
             finally:
-                if [id_ for id_ in answers if self.broker.late_steps.pop(id_, None)]:
-                    self.broker.store.signals.send(pipeline_queries.OWN_STAGES)
+                for id_ in answers:
+                    self.broker.late_steps.pop(id_, None)
         except Exception:
             await self._each_alone(answers, passes)
             return

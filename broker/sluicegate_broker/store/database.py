@@ -66,6 +66,12 @@ def _is_outage(error: Exception) -> bool:
     return not state.startswith(("22", "23", "54"))
 
 
+def _may_have_committed(error: Exception) -> bool:
+    """A connection can break after the commit. A deadlock's victim has certainly rolled back."""
+    deadlock = isinstance(error.__cause__, asyncpg.DeadlockDetectedError)
+    return isinstance(error, StoreUnavailable) and not deadlock
+
+
 class Store:
     """Hands out transactions, and signals what they changed once they have committed."""
 
@@ -74,7 +80,7 @@ class Store:
         self.postgres = isinstance(engine, Postgres)
         self.has_vectors = has_vectors
         self.signals = Signals()
-        self.shared = SharedTransactions(self.transaction, StoreUnavailable)
+        self.shared = SharedTransactions(self.transaction, _may_have_committed)
         self.open_tasks = OpenTasks()
         self.writability = Writability()
         # The stages whose publisher may be waiting for room in a window.

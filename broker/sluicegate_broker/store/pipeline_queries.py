@@ -42,6 +42,7 @@ NOTICE = "_notice"
 
 s = steps.c
 _IDS: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)
+_BUT: sa.BindParameter[Any] = sa.bindparam("but", expanding=True)
 _NOW: sa.BindParameter[float] = sa.bindparam("now")
 _IN_STAGE = s.stage == sa.bindparam("stage")
 _SENT = s.sent_at.is_not(None)
@@ -72,7 +73,7 @@ def _next(share: Share) -> sa.Executable:
     queue = (
         sa.select(s.id, s.sent_at, s.created_at, s.size, _TURN.label("turn"))
         .where(_IN_STAGE, sa.or_(_SENT, s.due_at <= _NOW), *within(share, s.account))
-        .where(sa.or_(s.stage != "order", ~_PAUSED))
+        .where(sa.or_(s.stage != "order", ~_PAUSED), s.account.not_in(_BUT))
         .subquery()
     )
     return (
@@ -99,6 +100,11 @@ _IN_WINDOWS = (
 _NEVER_SENT = (
     steps.update().where(s.id.in_(_IDS), s.tries <= 1).values(sent_at=None, tries=0, due_at=_NOW)
 )
+_KEEP_CLAIMED = (
+    steps.update()
+    .where(s.id.in_(sa.select(s.id).where(s.id.in_(_IDS)).with_for_update(skip_locked=True)))
+    .values(sent_at=None, due_at=sa.bindparam("until"))
+)
 _OPEN_STEPS = _LIGHT.where(_IN_STAGE, s.id.in_(_IDS)).order_by(s.created_at)
 _OVERDUE_STEPS = (
     _LIGHT.where(_SENT, s.due_at <= _NOW).limit(BATCH).with_for_update(skip_locked=True)
@@ -123,7 +129,7 @@ _STILL_LOOKING = sa.exists().where(
 def _claim(stage: Stage, postgres: bool) -> sa.Executable:
     turn = sa.func.row_number().over(partition_by=s.account, order_by=s.created_at)
     due = sa.select(s.id, turn.label("turn")).where(
-        s.stage == stage, s.due_at <= _NOW, s.account.not_in(sa.bindparam("busy", expanding=True))
+        s.stage == stage, s.due_at <= _NOW, s.account.not_in(_BUT)
     )
     if stage == "retrieve":
         due = due.join_from(steps, tasks, tasks.c.id == s.subject)
@@ -201,13 +207,14 @@ async def waiting_accounts(unit: Unit, stage: Stage) -> list[str]:
 
 
 async def claim_unsent(
-    unit: Unit, stage: Stage, window: int, share: Share = _EVERYONE
+    unit: Unit, stage: Stage, window: int, share: Share = _EVERYONE, but: Sequence[str] = ()
 ) -> tuple[list[Row], bool]:
     """The next steps to publish, and whether more may wait.
 
-    They are taken round-robin by account, as far as the pool's window has room.
+    They are taken round-robin by account, as far as the pool's window has room. `but` are
+    accounts to pass over.
     """
-    waiting = await unit.rows(_next(share), {"stage": stage, "now": unit.now})
+    waiting = await unit.rows(_next(share), {"stage": stage, "now": unit.now, "but": but})
     if not waiting:
         return [], False
     room = window - waiting[0].in_flight
@@ -226,13 +233,21 @@ async def due_stages(unit: Unit) -> list[str]:
     return [row.stage for row in await unit.rows(_DUE_STAGES, {"now": unit.now})]
 
 
-async def claim_own(unit: Unit, stage: Stage, busy: Collection[str]) -> list[str]:
-    """Take steps that a broker does itself, round-robin by account, but none of the `busy` ones.
+async def claim_own(unit: Unit, stage: Stage, but: Sequence[str]) -> list[str]:
+    """Take steps that a broker does itself, round-robin by all accounts `but` these.
 
     A task is retrieved for once its lookups have ended, and its documents are parsed.
     """
-    values = {"now": unit.now, "until": unit.now + _CLAIM_SECONDS, "busy": list(busy)}
+    values = {"now": unit.now, "until": unit.now + _CLAIM_SECONDS, "but": but}
     return [row.id for row in await unit.rows(_claim(stage, unit.postgres), values)]
+
+
+async def keep_claimed(unit: Unit, ids: Sequence[str]) -> None:
+    """For steps that this replica is still working on. They give up their places in the window.
+
+    No deadline runs meanwhile. If the replica ends, they are soon sent or taken again.
+    """
+    await unit.execute(_KEEP_CLAIMED, {"ids": ids, "until": unit.now + _CLAIM_SECONDS})
 
 
 async def open_steps(unit: Unit, stage: Stage, ids: Collection[str]) -> list[tuple[Row, Any]]:

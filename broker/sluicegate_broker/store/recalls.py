@@ -108,7 +108,7 @@ async def give_documents_back(unit: Unit, ids: Collection[str]) -> None:
     )
     recalled = documents.update().where(has_id_in(unit, ids))
     # A retired document loses its vectors.
-    being_embedded = sa.exists().where(s.stage == "embed", s.subject == d.id)
+    being_embedded = sa.exists().where(s.stage.in_(("mask", "embed")), s.subject == d.id)
     lacks_vectors = sa.and_(d.vectors.is_(None), d.state == "ready", ~being_embedded)
     await unit.execute(
         recalled.where(d.retired_at == d.recalled_at, d.erased_at.is_(None))

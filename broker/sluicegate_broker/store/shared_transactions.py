@@ -26,9 +26,11 @@ class SharedTransactions:
     """The first request goes at once. Those that come meanwhile go together when it has ended."""
 
     def __init__(
-        self, begin: Callable[[str], AbstractAsyncContextManager[Unit]], outage: type[Exception]
+        self,
+        begin: Callable[[str], AbstractAsyncContextManager[Unit]],
+        may_have_committed: Callable[[Exception], bool],
     ) -> None:
-        self._begin, self._outage = begin, outage
+        self._begin, self._may_have_committed = begin, may_have_committed
         self._queues: dict[Hashable, list[_Waiting]] = {}
         self._running: set[asyncio.Task[None]] = set()
 
@@ -65,8 +67,7 @@ class SharedTransactions:
             async with self._begin(account) as unit:
                 results = await handler(unit, [item for item, _ in group])
         except Exception as error:
-            # After an outage it may have committed all the same, and so must not run again.
-            final = len(group) == 1 or isinstance(error, self._outage)
+            final = len(group) == 1 or self._may_have_committed(error)
             for _, future in (each for each in group if not each[1].cancelled()):
                 future.set_exception(error if final else OneAtATime())
         else:

@@ -10,9 +10,9 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..core.outlet import Leak
+from ..core.urls import spellings
 from .jobs import Filter, Filtered, FindLeaks, Job, MakeMarks, ParseUrls, Way
 from .mark import Mark
-from .pacing import paced
 from .pool import Pool, TextFailure
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ class Answers:
         return self._answer((Filter, (text, way)), unchanged) if text else unchanged
 
     def url(self, written: str) -> str | None:
-        return self._answer((ParseUrls, written), written)
+        return self._answer((ParseUrls, written), spellings(written)[0])
 
     def marks(self, markable: Markable) -> tuple[Mark, ...]:
         marks: tuple[Mark, ...] | None = self._known.get((MakeMarks, markable))
@@ -99,7 +99,7 @@ class Answers:
         unsettled = list(range(len(works)))
         for trip in range(_MAX_TRIPS):
             assumed = {}
-            async for n in paced(unsettled):
+            async for n in self._pool.paces[self._account].each(unsettled):
                 assumed[n] = self._assumed = {}
                 results[n] = works[n]()
             marking = [each for result in results.values() for each in to_mark(result)]

@@ -10,7 +10,7 @@ from ..core.addresses import addresses_in
 from ..core.base import Value
 from ..core.exposure import Excerpt
 from ..core.values import MAILBOX, TOKEN
-from .pacing import paced
+from .pacing import Pace
 from .placeholders import Swap
 
 _UNTICKED = "[ ]"
@@ -79,7 +79,11 @@ def _with_its_box(text: str, start: int, end: int) -> tuple[int, int]:
 
 
 async def cut_facts(
-    passages: Mapping[str, MaskedPassage], spans: Sequence[FactSpan], max_facts: int, max_chars: int
+    passages: Mapping[str, MaskedPassage],
+    spans: Sequence[FactSpan],
+    max_facts: int,
+    max_chars: int,
+    pace: Pace,
 ) -> dict[Excerpt, str]:
     """Cut each span from the passages that this step was given, and drop anything else.
 
@@ -87,7 +91,7 @@ async def cut_facts(
     """
     facts: dict[Excerpt, str] = {}
     tokens = cache(lambda handle: _unsplittable(passages[handle]))
-    async for span in paced(spans):
+    async for span in pace.each(spans):
         if len(facts) == max_facts:
             break
         passage = passages.get(span.handle)

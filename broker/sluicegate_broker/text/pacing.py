@@ -6,18 +6,25 @@ from collections.abc import AsyncIterator, Iterable
 from typing import TypeVar
 
 T = TypeVar("T")
-_SLICE_SECONDS = 0.01
+_BURST_SECONDS = 0.02
 
 
-async def paced(items: Iterable[T]) -> AsyncIterator[T]:
-    """Pauses for as long as the work on the items took, whenever that was more than a moment.
+class Pace:
+    """Gives all of one account's text work together at most half of the loop's time.
 
-    One turn of the loop would not do, since another's request needs dozens. The work itself must
-    await nothing, or others' time would count as its own.
+    To give up one turn of the loop would not do, since another's request needs dozens.
     """
-    since = time.thread_time()
-    for item in items:
-        yield item
-        if (used := time.thread_time() - since) > _SLICE_SECONDS:
-            await asyncio.sleep(used)
-            since = time.thread_time()
+
+    def __init__(self) -> None:
+        self._resume_at = 0.0
+
+    async def each(self, items: Iterable[T]) -> AsyncIterator[T]:
+        """The work on an item must not await."""
+        for item in items:
+            while (rest := self._resume_at - time.monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(rest)
+            # Not the clock's time, in which other processes may have had the core.
+            began, used = time.monotonic(), time.thread_time()
+            yield item
+            used = time.thread_time() - used
+            self._resume_at = max(self._resume_at, began - _BURST_SECONDS) + 2 * used

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import cache
@@ -14,7 +15,7 @@ from sluicegate_contracts._messages import MIB
 from sluicegate_sandbox.children import Child, fork_server_for
 
 from .jobs import MAX_ANSWER_BYTES, Job, validated
-from .pacing import paced
+from .pacing import Pace
 
 _log = logging.getLogger("sluicegate.text")
 
@@ -56,7 +57,7 @@ class _TextChild(Child):
             _warn_once(unconfined)
         self._started = True
 
-    async def ask(self, jobs: Sequence[Job], answers: list[list[Any]]) -> None:
+    async def ask(self, jobs: Sequence[Job], answers: list[list[Any]], pace: Pace) -> None:
         """A line for each job and a blank one go out, and a line for each job comes back."""
         if not self._started:
             await self._start()
@@ -74,7 +75,7 @@ class _TextChild(Child):
                     if not (chunk := await self.read(64 * 1024)):
                         raise EOFError
                     unread += chunk
-            async for answer in paced([bytes(unread[:end])]):
+            async for answer in pace.each([bytes(unread[:end])]):
                 answers.append(validated(job, answer))
             del unread[: end + 1]
 
@@ -84,6 +85,7 @@ class Pool:
 
     def __init__(self) -> None:
         self._turns = WeakValueDictionary[str, asyncio.Semaphore]()
+        self.paces = defaultdict[str, Pace](Pace)
         self._busy = asyncio.Semaphore(MAX_BUSY)
         # The longest idle comes first, each with the timer that ends it.
         self._idle: dict[_TextChild, asyncio.TimerHandle] = {}
@@ -126,7 +128,7 @@ class Pool:
             child = None
             try:
                 child = self._take(account)
-                await child.ask(jobs, answers)
+                await child.ask(jobs, answers, self.paces[account])
             except (OSError, EOFError, ValueError) as error:
                 # Only the classes: an error's text could quote the answer.
                 job, cause = type(jobs[len(answers)]).__name__, type(error).__name__

@@ -66,15 +66,17 @@ class Deployment:
             raise Failure(f"{path}: There is no such database.", Exit.SETUP)
         return load(self.folder, _NO_SINKS), path, workspace.ledger_key()
 
-    def run(self, work: Callable[[Broker], Awaitable[T]]) -> T:
+    def run(self, work: Callable[[Broker], Awaitable[T]], only_looks: bool = False) -> T:
         settings, database, ledger_key = self._parts()
 
         async def opened() -> T:
             # An empty database, or another program's, is named as such.
             async with offline.read_only(database, "") as unit:
                 await first_accounts(unit, 0)
-            # Migrating PostgreSQL would end the brokers that are running on it.
-            async with open_store(database, may_migrate=isinstance(database, Path)) as store:
+            # Migrating PostgreSQL would end the brokers that are running on it. And a backup that
+            # has only been looked at must still open in its own release.
+            may_migrate = isinstance(database, Path) and not only_looks
+            async with open_store(database, may_migrate=may_migrate) as store:
                 broker = Broker(settings, store, ledger_key, _no_frames)
                 # What a broker would do at its start, in case none has started yet.
                 async with store.transaction() as unit:
@@ -153,7 +155,7 @@ def _show(found: Status, as_json: bool) -> None:
 
 
 def status(deployment: Deployment, as_json: bool) -> None:
-    _show(deployment.run(_status), as_json)
+    _show(deployment.run(_status, only_looks=True), as_json)
 
 
 def mark(deployment: Deployment, as_json: bool) -> None:

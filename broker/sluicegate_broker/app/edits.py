@@ -1,0 +1,89 @@
+"""A person's edit is decided afresh, as a proposal is, and can run at once (guarantee 5)."""
+
+import json
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ..core.approval import Action, Void
+from ..core.base import Refusal
+from ..core.decide import Proposal
+from ..pipeline import actions, proposals
+from ..pipeline.briefing import Briefing
+from ..pipeline.screening import StoredState, check_edit, screen_edit
+from ..pipeline.text_checks import Checked
+from ..store import reads
+from ..store.model_texts import written_by_model
+from ..store.unit import Row
+from ..text.findings import Marks
+from . import warnings
+from .review import Review, lock_surroundings
+
+
+@dataclass(frozen=True)
+class Edited:
+    """A new version, as it would be stored."""
+
+    task: Row
+    action: Action
+    marks: Marks
+    around: warnings.Surroundings
+
+    @property
+    def warnings(self) -> list[warnings.ReviewWarning]:
+        return warnings.of_action(self.action, self.marks, self.around)
+
+
+def _proposal(review: Review, changes: Mapping[str, object]) -> Proposal:
+    tool, before = review.action.grant.tools[review.row.tool], review.action.decision.arguments
+    for name, value in changes.items():
+        given = tuple(value) if isinstance(value, list) else value
+        if name in tool.bound and given != before.get(name):
+            detail = f"The argument {name} is fixed by trusted state, and cannot be edited."
+            raise Refusal("invalid", "bound_argument", detail)
+    return Proposal(json.dumps({"name": review.row.tool, "arguments": {**before, **changes}}))
+
+
+async def text_check(
+    review: Review, changes: Mapping[str, object]
+) -> Callable[[], Awaitable[Checked]]:
+    """Reads what an edit is held against, and gives the text work to do afterwards."""
+    review.check_author_or_reviewer()
+    proposal = _proposal(review, changes)
+    task = await reads.task(review.unit, review.session, review.row.task_id)
+    shown = await proposals.shown_to(review.unit, task)
+    by_model = await written_by_model(review.unit, task)
+    editors = review.action.editors | {review.session.user}
+    return partial(check_edit, review.broker, shown, proposal, by_model, editors)
+
+
+async def try_edit(review: Review, checked: Checked) -> Edited:
+    """It changes nothing. An edit that would be denied is refused."""
+    unit, grant = review.unit, review.action.grant
+    task = await reads.task(unit, review.session, review.row.task_id)
+    if Briefing.model_validate_json(task.briefing) != checked.shown.briefing:
+        detail = "Something that its models were shown has been erased. Read the action again."
+        raise Refusal("conflict", "digest_mismatch", detail)
+    (around,), reserved = await lock_surroundings(unit, [review])
+    stored = StoredState(
+        record_version=grant.record.version if grant.record else None,
+        reserved=reserved.seen_by(task.id, grant),
+        history=around.history,
+    )
+    action, marks = screen_edit(review.broker.config, checked, stored)
+    if action.decision.verdict == "deny":
+        raise Refusal("invalid", action.decision.reasons[0], action.decision.explanation)
+    return Edited(task, action, marks, around)
+
+
+async def store(
+    review: Review, new_id: str, checked: Checked, acknowledged: Collection[str]
+) -> None:
+    unit, row, new = review.unit, review.row, await try_edit(review, checked)
+    if new.action.decision.verdict == "allow":
+        warnings.check_acknowledged(new.warnings, acknowledged)
+    why = Void("superseded", "edited", f"Edited by {review.session.user}.")
+    actions.void(unit, row, why, actor=review.actor, replaced_by=new_id)
+    place = proposals.Place(row.position, row.round, new.around.history, replaces=row)
+    action = replace(new.action, id=new_id)
+    proposals.add_action(review.broker, unit, new.task, action, new.marks, place)
