@@ -38,3 +38,10 @@ def test_the_code_to_read_for_guarantee_5_is_under_3500_lines():
     paths = {path for path, _ in POINTER.findall(SECTIONS["5"]) if not path.startswith("tests/")}
     assert "broker/sluicegate_broker/core/decide.py" in paths
     assert sum(len((ROOT / path).read_text().splitlines()) for path in paths) < 3_500
+
+
+def test_all_that_stores_a_new_action_is_in_the_list_for_guarantee_5():
+    sources = (ROOT / "broker").rglob("*.py")
+    callers = [path for path in sources if "add_action(" in path.read_text()]
+    assert len(callers) == 3
+    assert [path for path in callers if f"../{path.relative_to(ROOT)}" not in SECTIONS["5"]] == []

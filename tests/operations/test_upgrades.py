@@ -1,6 +1,8 @@
 """Migrations, on both databases and with data in them."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
@@ -120,3 +122,15 @@ async def test_an_old_replica_commits_nothing_once_a_newer_one_migrates(
                 await unit.insert_if_new(tables.deployment, name="afterwards", value="")
         assert isinstance(refused.value.__cause__, schema.Outdated) and old.outdated.is_set()
     assert await _query(url, sa.select(tables.deployment)) == [[]]
+
+
+async def test_looking_at_an_older_backup_does_not_migrate_it(request, tmp_path, command):
+    request.param = "sqlite"
+    lone, _ = await releases.unpack(releases.NAMES[0], request, tmp_path)
+    (lone.folder / "data").mkdir(exist_ok=True)
+    backup = lone.database.rename(lone.folder / "data/sluicegate.db")
+    looked = await command("restore", "status", "--dir", lone.folder)
+    assert looked.code != 0
+    assert "Only a broker migrates it" in " ".join(looked.err.split())
+    with closing(sqlite3.connect(backup)) as database:
+        assert database.execute("SELECT version_num FROM alembic_version").fetchall() == [("2",)]
