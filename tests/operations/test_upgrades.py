@@ -133,4 +133,4 @@ async def test_looking_at_an_older_backup_does_not_migrate_it(request, tmp_path,
     assert looked.code != 0
     assert "Only a broker migrates it" in " ".join(looked.err.split())
     with closing(sqlite3.connect(backup)) as database:
-        assert database.execute("SELECT version_num FROM alembic_version").fetchall() == [("2",)]
+        assert database.execute("SELECT version_num FROM alembic_version").fetchall() == [("1",)]
