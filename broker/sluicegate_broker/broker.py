@@ -1,4 +1,4 @@
-"""What the API and the flow both work with."""
+"""What the API and the pipeline both work with."""
 
 import asyncio
 import hmac

@@ -38,7 +38,7 @@ async def _measure(store: Store, unit: Unit) -> Readings:
     count, oldest = await backlog.unsealed_rows(unit)
     found[metrics.UNSEALED].append((count, {}))
     found[metrics.UNSEALED_AGE].append((_age(oldest), {}))
-    found[metrics.DAMAGED].append((len(await damage.standing(unit)), {}))
+    found[metrics.DAMAGED].append((len(await damage.unmended(unit)), {}))
     found[metrics.UNWRITABLE].append((1 if store.writability.fault else 0, {}))
     return found
 

@@ -27,7 +27,7 @@ from .notices.announcing import keep_announcing
 from .pipeline.loops import run_pipeline
 from .restore.watch import Watch
 from .serving import serve_http
-from .store import pipeline_queries, schema
+from .store import schema, step_queue
 from .store.database import Store, open_store
 
 _log = logging.getLogger("sluicegate.broker")
@@ -75,7 +75,7 @@ async def serve(
     async with open_store(database, watch.inspect if watch else None) as store:
         if isinstance(database, Path):
             async with store.transaction() as unit:
-                await pipeline_queries.resend_all(unit)
+                await step_queue.resend_all(unit)
         broker = Broker(
             config, store, ledger_key, bus.verify, _console_url(authenticator, listener), bus.layout
         )

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 _log = logging.getLogger("sluicegate.tasks")
-_LONGEST_REST_SECONDS = 0.2
+_LONGEST_REST_SECONDS = 0.08
 _SHORT = 2_048
 
 
@@ -25,12 +25,12 @@ async def in_thread_if_long(length: int, work: Callable[..., T], *arguments: obj
 
 
 async def let_a_batch_gather(began: float, size: int, full: int) -> None:
-    """After a batch, rest for as long as it took, since a larger one costs less for each item.
+    """After a batch, rest for three times as long, since a larger one costs less for each item.
 
     `began` is a monotonic time. There is no rest after a lone item, or after a full batch.
     """
     if 1 < size < full:
-        await asyncio.sleep(min(time.monotonic() - began, _LONGEST_REST_SECONDS))
+        await asyncio.sleep(min(3 * (time.monotonic() - began), _LONGEST_REST_SECONDS))
 
 
 def _exit_if_crashed(task: asyncio.Task[None]) -> None:

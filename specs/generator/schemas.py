@@ -22,7 +22,7 @@ _NAMES = {
     "app.ledger.KeyView": "LedgerKey",
     "app.views.CitableFact": "Source",
     "ledger.chain.Entry": "LedgerEntry",
-    "text.mark.Source": "MarkSource",
+    "text.mark.Place": "MarkSource",
 }
 
 

@@ -211,7 +211,7 @@ async def test_damage_stands_while_it_is_found_and_then_ends(store):
             if found:
                 await damage.report(unit, damage.Damage("acme", "ledger id=1", "unreadable"))
                 await unit.flush()
-            return len(await damage.standing(unit))
+            return len(await damage.unmended(unit))
 
     assert [await standing_after(seconds, True) for seconds in (0, 100, 200, 300)] == [1] * 4
     assert [await standing_after(seconds, False) for seconds in (400, 500)] == [1, 0]

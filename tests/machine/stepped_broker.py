@@ -222,7 +222,7 @@ def stepped_broker(folder):
             database.execute("PRAGMA synchronous = OFF")
             database.row_factory = sqlite3.Row
             stepped = SteppedBroker(loop.run_until_complete, workspace.issuer(), replicas, database)
-            # A transaction's `now` is the only time that the flow and the API decide by.
+            # A transaction's `now` is the only time that the pipeline and the API decide by.
             clock = SimpleNamespace(**vars(time) | {"time": lambda: stepped.now})
             with mock.patch.object(unit_module, "time", clock):
                 yield stepped

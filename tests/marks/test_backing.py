@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluicegate_broker.text.mark import Source, Statement
+from sluicegate_broker.text.mark import Place, Statement
 from sluicegate_broker.text.marks.checker import Checker
 from tests.marks.cases import approved, field, upload
 
@@ -26,7 +26,7 @@ def test_a_wrong_deductible_is_set_against_the_policy():
     assert mark.status == "unverified"
     assert [(source.name, source.trusted) for source in mark.sources] == [("claim.txt", False)]
     assert mark.conflicts == (
-        Source(
+        Place(
             document_id=POLICY.document_id,
             name="policy.pdf",
             location="page 2",

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from sluicegate_broker.notices import gathering
 from sluicegate_broker.notices.announcing import MOST_UNDER_WAY
-from sluicegate_broker.store import pipeline_queries, tables
+from sluicegate_broker.store import step_queue, tables
 from sluicegate_contracts import Lease, Order, Outcome
 from tests.notices.announcing_broker import AnnouncingBroker, said, target
 from tests.support.waiting import eventually
@@ -214,7 +214,7 @@ async def test_only_the_pause_of_everything_holds_a_notice_back(lone, ann):
     await lone.claim(order)
     await eventually(unsent_orders)
     async with lone.broker.store.transaction() as unit:
-        assert await pipeline_queries.claim_unsent(unit, "order", 10) == ([], False)
+        assert await step_queue.claim_unsent(unit, "order", 10) == ([], False)
     assert lone.inbox[Lease].empty()
 
     await ann.ok("DELETE", "/v1/pauses/everything")

@@ -66,7 +66,7 @@ async def _redrive(caller: Caller, id_: str) -> RedrivenView:
         if row is None:
             raise not_found("dead letter")
         redrive = await prepare_redrive(caller.broker, row)
-        # It handles an answer as the flow does, and so must not overlap an erasure or a recall.
+        # It handles an answer as the pipeline does, and so must not overlap an erasure or a recall.
         async with caller.broker.store.in_pipeline() as unit:
             row = await dead_letters.lock(unit, checked_id(id_, "dead letter"))
             if row is None:

@@ -241,7 +241,7 @@ async def _carry_out(
 
 @for_roles("admin")
 async def erase(caller: Caller, asked: Confirmation) -> Receipt:
-    # The search can be long, so only what follows from it is worked out while the flow waits.
+    # The search can be long, so only what follows from it is worked out while the pipeline waits.
     found = await holds.matches(caller, asked)
     async with caller.alone() as unit:
         id_ = await _carry_out(caller, unit, asked, found)

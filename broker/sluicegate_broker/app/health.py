@@ -28,7 +28,7 @@ def unwritable(broker: Broker) -> Fault | None:
 async def check(broker: Broker) -> Health:
     """One account's damage is no reason to take the broker from the others, so it is no refusal."""
     async with broker.store.transaction() as unit:
-        damaged = await damage.standing(unit)
+        damaged = await damage.unmended(unit)
     if fault := unwritable(broker):
         raise Refusal("unavailable", "store_unwritable", f"{fault.cause.capitalize()}.")
     return Health(

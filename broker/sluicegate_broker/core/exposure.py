@@ -42,7 +42,7 @@ class Exposure(Value):
     def document(self, id_: str) -> ExposedDocument:
         return next(document for document in self.documents if document.id == id_)
 
-    def sources(self) -> tuple[SourceDocument, ...]:
+    def for_spans(self) -> tuple[SourceDocument, ...]:
         return tuple(
             SourceDocument(id=each.id, origin=each.labels.origin, traceparent=each.traceparent)
             for each in self.documents

@@ -11,7 +11,7 @@ from ..broker import Broker
 from ..config.checked import Config
 from ..config.notices import Target
 from ..connectors import CredentialUnavailable, Notice, Request
-from ..store import controls, notices, pipeline_queries
+from ..store import controls, notices, step_queue
 from ..store.unit import Row, Unit, new_step_id
 from . import wording
 from .wording import Mention
@@ -83,7 +83,7 @@ async def order(config: Config, unit: Unit, notice: Row) -> None:
     if await _worth_sending(config, unit, notice):
         await notices.change(unit, notice, due_at=None)
         unit.add_step(
-            "order", notice.account, notice.id, notice.traceparent, context=pipeline_queries.NOTICE
+            "order", notice.account, notice.id, notice.traceparent, context=step_queue.NOTICE
         )
 
 
@@ -137,9 +137,7 @@ async def lease_notices(
 ) -> list[tuple[Claim, Row]]:
     """Answer the claims whose locked order is a notice's, and give back the rest."""
     ours = {
-        step.subject: (claim, step)
-        for claim, step in pairs
-        if step.context == pipeline_queries.NOTICE
+        step.subject: (claim, step) for claim, step in pairs if step.context == step_queue.NOTICE
     }
     if ours:
         stopped = (await controls.pauses_of(unit, ())).cover(controls.ALL, controls.ALL)
@@ -151,7 +149,7 @@ async def lease_notices(
                 await order(broker.config, unit, notice)
             else:
                 await _lease(broker, unit, notice, ours[notice.id][0])
-    return [(claim, step) for claim, step in pairs if step.context != pipeline_queries.NOTICE]
+    return [(claim, step) for claim, step in pairs if step.context != step_queue.NOTICE]
 
 
 def _credential_refused(config: Config, notice: Row) -> None:

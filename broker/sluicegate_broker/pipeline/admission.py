@@ -81,7 +81,7 @@ def admit(unit: Unit, task: Row, admission: Admission, request: Request) -> None
     unit.update(tasks, task.id, **kept, **admission.columns)
     unit.record(task.account, admission.event, task.id, **admission.detail)
     if admission.attributes:
-        span = telemetry.start_span("retrieval", parent, admission.attributes, exposure.sources())
+        span = telemetry.start_span("retrieval", parent, admission.attributes, exposure.for_spans())
         unit.spans.append(span)
         parent = telemetry.traceparent(span)
     unit.add_step("extract", task.account, task.id, parent, request.message, request.context)

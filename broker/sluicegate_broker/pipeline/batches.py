@@ -11,7 +11,7 @@ from sluicegate_contracts._messages import Answer
 from sluicegate_infra.tasks import back_off
 
 from ..broker import Broker
-from ..store import pipeline_queries
+from ..store import step_queue
 from ..store.database import StoreUnavailable
 from ..store.unit import Row, Stage, Unit
 
@@ -89,6 +89,6 @@ async def answered(
     broker: Broker, unit: Unit, stages: Sequence[Stage], answers: Sequence[A]
 ) -> list[tuple[A, Row]]:
     """Lock the steps that these answers name."""
-    steps = await pipeline_queries.lock_steps(unit, stages, (answer.step_id for answer in answers))
+    steps = await step_queue.lock_steps(unit, stages, (answer.step_id for answer in answers))
     note_progress(broker, unit, steps.values())
     return list(first_answers(answers, steps))

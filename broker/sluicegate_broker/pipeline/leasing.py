@@ -75,7 +75,7 @@ async def _lease(
         tool=row.tool,
         start_by=datetime.fromtimestamp(unit.now + config.delivery.lease_seconds, UTC),
         timeout_seconds=connector.spec.timeout_seconds,
-        documents=action.exposure.sources(),
+        documents=action.exposure.for_spans(),
         request=request,
     )
     unit.insert(

@@ -22,7 +22,7 @@ from sluicegate_infra.transport import BATCH, BusUnavailable
 from ..background import repeat
 from ..broker import Broker
 from ..core.grant import thawed
-from ..store import day_totals, dead_letters, pipeline_queries
+from ..store import day_totals, dead_letters, pipeline_queries, step_queue
 from ..store.database import StoreUnavailable
 from ..store.unit import Unit
 from . import (
@@ -48,7 +48,7 @@ _WRITABLE_SECONDS = 5
 
 async def _take_own_steps(broker: Broker, stage: text_steps.AnyStage) -> bool:
     async def fail(_: Broker, unit: Unit, step_ids: Sequence[str]) -> None:
-        for step in (await pipeline_queries.lock_steps(unit, [stage.stage], step_ids)).values():
+        for step in (await step_queue.lock_steps(unit, [stage.stage], step_ids)).values():
             await retries.give_up(unit, step, "internal_error", stage.failure)
 
     async def reject(step_ids: Sequence[str]) -> None:
@@ -56,19 +56,19 @@ async def _take_own_steps(broker: Broker, stage: text_steps.AnyStage) -> bool:
 
     began = time.monotonic()
     async with broker.store.no_transaction() as unit:
-        ids = await pipeline_queries.claim_own(unit, stage.stage, broker.behind_with_text)
+        ids = await step_queue.claim_own(unit, stage.stage, broker.behind_with_text)
     if ids:
         await text_steps.Run(broker, stage, lambda _: True, reject).take(dict.fromkeys(ids))
-    await let_a_batch_gather(began, len(ids), pipeline_queries.CLAIMED_AT_A_TIME)
-    return len(ids) == pipeline_queries.CLAIMED_AT_A_TIME
+    await let_a_batch_gather(began, len(ids), step_queue.CLAIMED_AT_A_TIME)
+    return len(ids) == step_queue.CLAIMED_AT_A_TIME
 
 
 async def _wake_due_stages(broker: Broker) -> bool:
     """For work that no commit here announces: a delay that has passed, or another replica's."""
     async with broker.store.no_transaction() as unit:
         if broker.late_steps:
-            await pipeline_queries.keep_claimed(unit, list(broker.late_steps))
-        unit.stages.update(await pipeline_queries.due_stages(unit))
+            await step_queue.keep_claimed(unit, list(broker.late_steps))
+        unit.stages.update(await step_queue.due_stages(unit))
     return False
 
 

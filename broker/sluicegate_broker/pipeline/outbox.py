@@ -28,7 +28,7 @@ from sluicegate_infra.tasks import back_off
 from sluicegate_infra.transport import BusUnavailable
 
 from ..broker import Broker
-from ..store import controls, pipeline_queries
+from ..store import controls, pipeline_queries, step_queue
 from ..store.damage import BadRow, working_on
 from ..store.tables import steps
 from ..store.unit import Row, Stage, Unit, as_row, new_step_id
@@ -101,7 +101,7 @@ class Windows:
 
 async def windows(broker: Broker, unit: Unit, *stages: Stage) -> Windows:
     counted, pauses = await unit.together(
-        pipeline_queries.in_windows(unit, stages), controls.pauses_of_every_account(unit)
+        step_queue.in_windows(unit, stages), controls.pauses_of_every_account(unit)
     )
     found = Windows(stages, pauses=pauses)
     for stage, account, in_flight, with_waiting in counted:
@@ -155,7 +155,7 @@ async def send(broker: Broker, bus: Bus, stage: Stage, batch: Sequence[Row]) -> 
         await bus.publish(WORKER_OF[stage], messages)
     except BusUnavailable:
         async with broker.store.no_transaction() as unit:
-            await pipeline_queries.never_sent(unit, [step.id for step in batch])
+            await step_queue.never_sent(unit, [step.id for step in batch])
             unit.stages.add(stage)
         return
     if stage == "lease":
@@ -202,7 +202,7 @@ def _set_aside(broker: Broker, stage: Stage) -> set[str | None]:
 
 async def _publish_by_pool(broker: Broker, bus: Bus, stage: Stage) -> tuple[bool, bool]:
     async with broker.store.transaction() as unit:
-        accounts = await pipeline_queries.waiting_accounts(unit, stage)
+        accounts = await step_queue.waiting_accounts(unit, stage)
     pools = {broker.layout.pool_of.get(each) for each in accounts}
     return await _publish_each(broker, bus, stage, pools - _set_aside(broker, stage))
 
@@ -236,7 +236,7 @@ async def _publish(broker: Broker, bus: Bus, stage: Stage, share: Share) -> tupl
     window = _window(broker, stage)
     but = broker.behind_with_text if stage in ("query", "extract", "draft") else ()
     async with broker.store.transaction() as unit:
-        batch, more = await pipeline_queries.claim_unsent(unit, stage, window, share, but)
+        batch, more = await step_queue.claim_unsent(unit, stage, window, share, but)
         files = await pipeline_queries.load_files(
             unit, (s.subject for s in batch if stage == "parse")
         )

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from ..broker import Broker
-from ..store import pipeline_queries
+from ..store import step_queue
 from ..store.unit import Unit
 from .batches import A, Handler
 
@@ -21,7 +21,7 @@ def serves(broker: Broker, pool: str | None, account: str) -> bool:
 
 async def open_to(broker: Broker, unit: Unit, pool: str | None, ids: Sequence[str]) -> set[str]:
     """Which of these steps and leases are open, and are this pool's to answer."""
-    owners = await pipeline_queries.owners(unit, ids)
+    owners = await step_queue.owners(unit, ids)
     return {id_ for id_, account in owners.items() if serves(broker, pool, account)}
 
 

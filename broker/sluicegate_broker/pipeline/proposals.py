@@ -129,7 +129,7 @@ def add_action(
         "sluicegate.reasons": decision.reasons,
     }
     span = telemetry.start_span(
-        f"decide {name}", task.traceparent, attributes, exposure.sources(), since=unit.now
+        f"decide {name}", task.traceparent, attributes, exposure.for_spans(), since=unit.now
     )
     unit.spans.append(span)
     if allowed:

@@ -15,7 +15,7 @@ from sluicegate_contracts._wire import Frame, Refused, decode
 
 from ..broker import Broker
 from ..core.base import Refusal
-from ..store import pipeline_queries
+from ..store import step_queue
 from ..store.tables import steps
 from ..store.unit import Row, Unit
 from . import answers
@@ -71,13 +71,13 @@ async def _handle(
     await commit(unit)
     await unit.flush()
     # An answer that counts uses up its id.
-    return "stale" if await pipeline_queries.owners(unit, [step_id]) else "handled"
+    return "stale" if await step_queue.owners(unit, [step_id]) else "handled"
 
 
 async def _resend(broker: Broker, topic: Topic, step_id: str, unit: Unit) -> Result:
     """The outbox builds the request anew. It was no fault of the step, so no attempt is used."""
     stages = [stage for stage, its in WORKER_OF.items() if its == topic.worker and stage != "lease"]
-    step = (await pipeline_queries.lock_steps(unit, stages, [step_id])).get(step_id)
+    step = (await step_queue.lock_steps(unit, stages, [step_id])).get(step_id)
     if step is None or broker.layout.pool_of.get(step.account) != topic.pool:
         return "stale"
     unit.update(steps, step.id, sent_at=None, due_at=unit.now)

@@ -8,7 +8,7 @@ from sluicegate_infra import telemetry
 from sluicegate_infra.tasks import back_off
 
 from ..broker import Broker
-from ..store import library, pipeline_queries
+from ..store import library, step_queue
 from ..store.damage import working_on
 from ..store.tables import documents, steps, tasks
 from ..store.unit import Row, Stage, Unit, new_step_id
@@ -98,7 +98,7 @@ async def resend_overdue(broker: Broker, unit: Unit) -> bool:
     the workers are away, or the broker is behind on their answers, which is no fault of the step.
     An order is sent until it is claimed.
     """
-    overdue = await pipeline_queries.overdue_steps(unit)
+    overdue = await step_queue.overdue_steps(unit)
     for step in overdue:
         with working_on(step, steps.c.due_at):
             await _resend(broker, unit, step)

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from ..broker import Broker
-from ..store import pipeline_queries
+from ..store import pipeline_queries, step_queue
 from ..store.unit import Read, Row, Stage, Unit
 from . import batches, retries
 
@@ -63,7 +63,7 @@ async def unchanged(
         return []
     stages, jobs = [done[0][0].step.stage], [job for job, _ in done]
     steps, tasks = await unit.together(
-        pipeline_queries.lock_steps(unit, stages, (job.step.id for job in jobs)),
+        step_queue.lock_steps(unit, stages, (job.step.id for job in jobs)),
         pipeline_queries.load_tasks(unit, (job.step.subject for job in jobs)),
     )
     batches.note_progress(broker, unit, steps.values())
@@ -78,7 +78,7 @@ async def _read(
     broker: Broker, stage: AnyStage, answers: Mapping[str, Any], accounts: Callable[[str], bool]
 ) -> list[tuple[Job[Any], Any]]:
     async with broker.store.no_transaction() as unit:
-        found = await pipeline_queries.open_steps(unit, stage.stage, answers)
+        found = await step_queue.open_steps(unit, stage.stage, answers)
         jobs = [Job(step, task, answers[step.id]) for step, task in found if accounts(step.account)]
         inputs = await unit.each(stage.read(broker, unit, job) for job in jobs)
     return list(zip(jobs, inputs, strict=True))

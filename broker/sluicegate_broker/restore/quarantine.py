@@ -9,7 +9,7 @@ from ..config.checked import Config
 from ..core.workflow import Tool
 from ..pipeline import actions as lifecycle
 from ..pipeline import retries
-from ..store import controls, ledger, pipeline_queries, restore_notes, restores
+from ..store import controls, ledger, pipeline_queries, restore_notes, restores, step_queue
 from ..store.damage import BAD_DATA
 from ..store.tables import actions, pauses
 from ..store.unit import Row, Stage, Unit
@@ -112,7 +112,7 @@ async def quarantine(broker: Broker, cause: restore_notes.Cause) -> None:
         await restores.drop_console_sessions(unit)
         # A task that ran again would make new actions, under keys that no endpoint has seen.
         while ids := await restores.some_steps(unit, _TASK_STAGES, pipeline_queries.BATCH):
-            locked = await pipeline_queries.lock_steps(unit, _TASK_STAGES, ids)
+            locked = await step_queue.lock_steps(unit, _TASK_STAGES, ids)
             for step in locked.values():
                 await retries.give_up(unit, step, CODE, _TASK)
             await unit.flush()

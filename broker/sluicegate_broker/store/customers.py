@@ -16,7 +16,7 @@ _UNMARKED = (
     sa.select(d.id)
     .where(d.account == sa.bindparam("owner"), d.home == sa.bindparam("at_home"))
     .where(d.customer.is_(None), d.erased_at.is_(None), (d.audience == "record") | d.from_customer)
-    # In the order in which the flow locks them.
+    # In the order in which the pipeline locks them.
     .order_by(d.id)
     .with_for_update(key_share=True)
     .correlate(None)

@@ -54,7 +54,7 @@ def _standing(now: float) -> sa.ColumnElement[bool]:
     return alerts.c.seen_at > now - STANDING_SECONDS
 
 
-async def standing(unit: Unit) -> Sequence[Row]:
+async def unmended(unit: Unit) -> Sequence[Row]:
     """The alerts of all accounts whose damage a broker has lately found."""
     query = sa.select(alerts.c.id, alerts.c.account, alerts.c.detail).where(_standing(unit.now))
     return sorted(await unit.rows(query), key=lambda row: row.id)

@@ -1,4 +1,4 @@
-"""The flow's queries on documents: their versions, and how far they are indexed."""
+"""The pipeline's queries on documents: their versions, and how far they are indexed."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from sluicegate_contracts._topics import Share
 
-from . import pipeline_queries
+from . import pipeline_queries, step_queue
 from .tables import actions, notices
 from .unit import Row, Unit
 
@@ -55,7 +55,7 @@ async def still_gathering(unit: Unit, accounts: Iterable[str]) -> Sequence[Row]:
 
 @cache
 def _next(share: Share, most_under_way: int) -> sa.Executable:
-    ours = pipeline_queries.within(share, n.account)
+    ours = step_queue.within(share, n.account)
     busy_targets = sa.select(n.target).where(_UNDER_WAY, *ours).correlate(None)
     busy = sa.select(sa.func.count()).select_from(busy_targets.subquery()).scalar_subquery()
     # One at a time for each target, so that a broken one leaves room for the others.

@@ -43,7 +43,7 @@ class Statement(Value):
     cited_as: int | None = None
 
 
-class Source(Value):
+class Place(Value):
     """Where something is stated, and in what words. `value` is None if it may not be quoted."""
 
     document_id: str | None
@@ -61,6 +61,6 @@ class Mark(Value):
     end: int
     text: str
     status: Status
-    sources: Annotated[tuple[Source, ...], FailFast()] = ()
-    conflicts: Annotated[tuple[Source, ...], FailFast()] = ()
+    sources: Annotated[tuple[Place, ...], FailFast()] = ()
+    conflicts: Annotated[tuple[Place, ...], FailFast()] = ()
     note: str

@@ -121,7 +121,7 @@ async def _check_state(report: Report, unit: Unit, ledger_key: bytes) -> None:
 
 
 async def _check_damage(report: Report, unit: Unit) -> None:
-    found = await damage.standing(unit)
+    found = await damage.unmended(unit)
     for alert in found[:_MOST_NAMED]:
         report.fault(f"The account {alert.account!r} has a damaged row: {alert.detail}", _MEND)
     if len(found) > _MOST_NAMED:

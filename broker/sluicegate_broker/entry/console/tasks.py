@@ -29,7 +29,7 @@ async def _page(
     paging = validated(Paging, {"before": visit.query.get("before"), "limit": _PAGE})
     own = await task_details.own_work(visit.caller, paging)
     return visit.page(
-        "work/start.html",
+        "tasks/start.html",
         errors.explained(refusal)[0] if refusal else 200,
         **vars(own),
         may_upload=visit.has(*UPLOADERS),
@@ -116,7 +116,7 @@ async def show(visit: Visitor, id_: str) -> Response:
     found = await task_details.get(visit.caller, id_)
     task = found.view
     return visit.page(
-        "work/task.html",
+        "tasks/task.html",
         task=task,
         holds=found.holds,
         recalled=found.recalled,

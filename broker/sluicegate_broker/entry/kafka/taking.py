@@ -22,7 +22,7 @@ from .mapping import wanted
 from .reading import Message, read
 
 _log = logging.getLogger("sluicegate.sources")
-# A transaction holds its records' locks, for which reviewers and the flow may be waiting.
+# A transaction holds its records' locks, for which reviewers and the pipeline may be waiting.
 _AT_A_TIME = 16
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..mark import MAX_MARKS, Mark, Source, Statement
+from ..mark import MAX_MARKS, Mark, Place, Statement
 from . import backing, names, notes, reliance
 from .backing import Verdict
 from .reading import Claim, Reading, Unit
@@ -142,8 +142,8 @@ class Checker:
     def _of_sentence(self, found: _Sentence) -> Mark:
         draft, rests = found.unit.reading, found.reliance
         followed = [*map(self._unverified.of_unit, rests.units[:_LISTED])]
-        sources = _few(followed or (self._unverified.source(each, None) for each in rests.cited))
-        read = _few(self._unverified.source(each, None) for each in rests.read[:_LISTED])
+        sources = _few(followed or (self._unverified.place(each, None) for each in rests.cited))
+        read = _few(self._unverified.place(each, None) for each in rests.read[:_LISTED])
         conflicts = (self._trusted.of_unit(rests.against),) if rests.against else ()
         start, end = draft.span(*found.span)
         return Mark(
@@ -164,7 +164,7 @@ def _in_doubt(verdict: Verdict) -> Verdict:
     return Verdict("unsupported", [], [], verdict.unverified_conflicts, verdict.stating[0])
 
 
-def _few(sources: Iterable[Source]) -> tuple[Source, ...]:
+def _few(sources: Iterable[Place]) -> tuple[Place, ...]:
     return tuple(dict.fromkeys(sources))[:_LISTED]
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from ..mark import Source, Status
+from ..mark import Place, Status
 
 
-def _name(source: Source) -> str:
-    return source.name if source.trusted else f"{source.name} (unverified)"
+def _name(place: Place) -> str:
+    return place.name if place.trusted else f"{place.name} (unverified)"
 
 
-def _says(source: Source, unquoted: str) -> str:
-    return f"{_name(source)} says {unquoted if source.value is None else source.value}"
+def _says(place: Place, unquoted: str) -> str:
+    return f"{_name(place)} says {unquoted if place.value is None else place.value}"
 
 
 def _sentence(parts: Sequence[str]) -> str:
@@ -21,29 +21,27 @@ def _sentence(parts: Sequence[str]) -> str:
 
 
 def of_figure(
-    status: Status, sources: Sequence[Source], conflicts: Sequence[Source], elsewhere: Source | None
+    status: Status, sources: Sequence[Place], conflicts: Sequence[Place], elsewhere: Place | None
 ) -> str:
-    parts = [_says(source, "the same") for source in sources[:1]]
+    parts = [_says(place, "the same") for place in sources[:1]]
     if status == "unsupported" and elsewhere is None:
         parts.append("No source states this")
     if elsewhere and not (sources and conflicts):
         parts.append(f"{elsewhere.name} has this value, but not clearly for the same thing")
-    parts += (_says(source, "otherwise") for source in conflicts)
+    parts += (_says(place, "otherwise") for place in conflicts)
     if status == "unverified" and len(parts) == 1:
         parts.append("no record or approved source does")
     return _sentence(parts)
 
 
-def of_sentence(
-    sources: Sequence[Source], conflicts: Sequence[Source], read: Sequence[Source]
-) -> str:
+def of_sentence(sources: Sequence[Place], conflicts: Sequence[Place], read: Sequence[Place]) -> str:
     names = " and ".join(dict.fromkeys(map(_name, sources or read)))
     origin = "No source states this"
     if sources:
         origin = f"This rests on {names}"
     elif read:
         origin = f"No record or approved source says this, and the model read {names}"
-    against = (f"{source.name} says otherwise" for source in conflicts[:1])
+    against = (f"{place.name} says otherwise" for place in conflicts[:1])
     return _sentence((origin, *against))
 
 

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import chain, islice, pairwise
 from typing import TypeVar
 
-from ..mark import Source, Statement
+from ..mark import Place, Statement
 from ..recognize import find_private_once
 from . import quantities, topics
 from .figure import Figure
@@ -162,13 +162,13 @@ class StatementIndex:
     def is_record(self, claim: Claim) -> bool:
         return self._statements[claim.unit.reading].document_id is None
 
-    def source(self, reading: Reading, span: tuple[int, int] | None) -> Source:
+    def place(self, reading: Reading, span: tuple[int, int] | None) -> Place:
         statement = self._statements[reading]
         value = None
         if statement.quotable and span:
             value = " ".join(reading.quote(*span).split())
             value = value if len(value) <= _VALUE_CHARS else value[: _VALUE_CHARS - 3] + "..."
-        return Source(
+        return Place(
             document_id=statement.document_id,
             name=statement.name,
             # A location names headings and sheets, which are the document's own words.
@@ -177,11 +177,11 @@ class StatementIndex:
             value=value,
         )
 
-    def of_claim(self, claim: Claim) -> Source:
-        return self.source(claim.unit.reading, (claim.figure.start, claim.figure.end))
+    def of_claim(self, claim: Claim) -> Place:
+        return self.place(claim.unit.reading, (claim.figure.start, claim.figure.end))
 
-    def of_unit(self, unit: Unit) -> Source:
-        return self.source(unit.reading, (unit.start, unit.end))
+    def of_unit(self, unit: Unit) -> Place:
+        return self.place(unit.reading, (unit.start, unit.end))
 
     def same_document(self, one: Claim, other: Claim) -> bool:
         first, second = (self._statements[each.unit.reading] for each in (one, other))
