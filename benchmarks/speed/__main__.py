@@ -116,20 +116,13 @@ async def _sample(ours: Deployment, tasks: int) -> tuple[float, float]:
     return 1e3 / busy.rate, lone.median_ms
 
 
-async def _switch(running: Deployment, to: Deployment) -> None:
-    """The two have the same topics, so only one can run at a time."""
-    await running.stop(*SERVICES)
-    await running.kafka.clear()
-    await to.start(*SERVICES)
-
-
 async def _fill(ours: Deployment, tasks: int) -> None:
-    """Half of the tasks are really run, and the other half are copies of their rows."""
-    for _ in range(5):
-        await _sample(ours, tasks // 10)
+    """A fifth of the tasks are really run, and the rest are copies of their rows."""
+    for _ in range(4):
+        await _sample(ours, tasks // 20)
     ((size,),) = await ours.sql("SELECT pg_database_size(current_database())")
     say("Database", f"{size / ours.finished / 1e3:.1f} kB a task, with its claim and invoice")
-    await ours.claims.double("unreviewed")
+    await ours.claims.multiply("unreviewed", 5)
 
     async def sealed() -> bool:
         return not await ours.sql("SELECT 1 FROM ledger WHERE sequence IS NULL LIMIT 1")
@@ -144,19 +137,19 @@ async def grow(kafka: Kafka, postgres: Postgres, folder: Path, tasks: int) -> No
     async with deployed(kafka, postgres.create_database(), folder / "small") as small:
         # Its samples then take it to a tenth of the tasks.
         await _sample(small, tasks // 10 - _ALTERNATIONS * (sample + sample // 4))
-        await small.stop(*SERVICES)
-        await kafka.clear()
+        await small.make_way()
         async with deployed(kafka, postgres.create_database(), folder / "large") as large:
             await _fill(large, tasks)
             costs: dict[Deployment, list[tuple[float, float]]] = {small: [], large: []}
             for before, ours in ((large, small), (small, large)) * _ALTERNATIONS:
-                await _switch(before, ours)
+                await before.make_way()
+                await ours.come_back()
                 await ours.claims.stock("unreviewed", sample // 4)
                 await drive(ours.pay, ours.claims.unpaid("unreviewed", sample // 4), BUSY, 0, 1e9)
                 costs[ours].append(await _sample(ours, sample))
             for ours in costs:
                 await ours.check_payouts()
-    first, last = (map(statistics.mean, zip(*each, strict=True)) for each in costs.values())
+    first, last = (map(statistics.median, zip(*each, strict=True)) for each in costs.values())
     busy, lone = (after / before for before, after in zip(first, last, strict=True))
     say("Time per task, all to a tenth (at most 1.25)", f"{busy:.2f} busy, {lone:.2f} alone")
 

@@ -47,15 +47,19 @@ _COPIES = {
         {"document_id": _NEW_ID, "text": "text || ' This is job ' || n || '.'"},
     ),
 }
-_OTHER_ID = "overlay({0} placing left(md5({0}), 16) from length({0}) - 15)".format
+_OTHER_ID = "overlay({0} placing left(md5({0} || n), 16) from length({0}) - 15)".format
 # The ledger's copies are left unsealed, so the broker chains them as it would any others.
 _FINISHED = {
-    "tasks": {"id": _OTHER_ID("id"), "record": "record || '-copy'", "home": "home || '-copy'"},
+    "tasks": {
+        "id": _OTHER_ID("id"),
+        "record": "record || '-copy' || n",
+        "home": "home || '-copy' || n",
+    },
     "exposures": {"task_id": _OTHER_ID("task_id")},
     "actions": {
         "id": _OTHER_ID("id"),
         "task_id": _OTHER_ID("task_id"),
-        "record": "record || '-copy'",
+        "record": "record || '-copy' || n",
     },
     "ledger": {"subject": _OTHER_ID("subject"), "sequence": "NULL", "link": "NULL"},
 }
@@ -94,12 +98,12 @@ class Claims:
             await _copy(self._url, table, changed, rest, kind, first, last)
         self._made[kind] = last
 
-    async def double(self, kind: str) -> None:
-        """Store as many claims and finished tasks again as there are."""
-        await self.stock(kind, self._used[kind])
-        self._used[kind] *= 2
+    async def multiply(self, kind: str, times: int) -> None:
+        """Copy the claims and the finished tasks, until there are `times` as many."""
+        await self.stock(kind, (times - 1) * self._used[kind])
+        self._used[kind] *= times
         for table, changed in _FINISHED.items():
-            await _copy(self._url, table, changed, "")
+            await _copy(self._url, table, changed, ", generate_series(2, $1::int) n", times)
 
     def unpaid(self, kind: str, most: int | None = None) -> Iterator[str]:
         for _ in itertools.islice(itertools.count(), most):

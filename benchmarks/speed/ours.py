@@ -12,6 +12,7 @@ from typing import Any
 
 import aiohttp
 
+from sluicegate_infra.kafka import KafkaTransport
 from tests.end_to_end.cluster import SERVICES, Cluster
 from tests.servers.kafka import Kafka
 from tests.servers.process import free_ports
@@ -41,6 +42,19 @@ class Deployment(Cluster):
         """Requests then go to the brokers in turn."""
         self._ports += free_ports(1)
         await self.start("broker", SLUICEGATE_PORT=str(self._ports[-1]))
+
+    async def make_way(self) -> None:
+        """For another deployment on the same topics."""
+        await self.stop(*SERVICES)
+        async with KafkaTransport(self.kafka.settings("broker"), "broker") as transport:
+            self._bookmark = await transport.bookmark()
+        await self.kafka.clear()
+
+    async def come_back(self) -> None:
+        """Without its own bookmark, the broker would take its database for a restored one."""
+        async with KafkaTransport(self.kafka.settings("broker"), "broker") as transport:
+            await transport.bookmark(self._bookmark)
+        await self.start(*SERVICES)
 
     def configure(self, step_seconds: float) -> None:
         super().configure(step_seconds)
