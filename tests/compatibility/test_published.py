@@ -54,7 +54,9 @@ def test_every_served_route_is_published_and_the_reverse(present, monkeypatch):
     published = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
     assert published == dict(routes.served()).keys()
     assert len({each.id for each in routes.OPERATIONS.values()}) == len(published)
-    monkeypatch.delitem(routes.OPERATIONS, "POST /v1/actions/{id}/edit")
+    # On a copy: a key that is put back goes to the end, and the manual lists them in order.
+    monkeypatch.setattr(openapi, "OPERATIONS", dict(routes.OPERATIONS))
+    del openapi.OPERATIONS["POST /v1/actions/{id}/edit"]
     with pytest.raises(ValueError, match="/edit"):
         openapi.document()
 
