@@ -67,7 +67,7 @@ def _index_words_in_sqlite() -> None:
 
 
 def _secure_rows() -> None:
-    """The API switches to a role that sees one account. The pipeline stays the tables' owner."""
+    """The API switches to a role that sees one account. The flow stays the tables' owner."""
     connection = op.get_bind()
     name, schema, exists, may_create = connection.execute(
         sa.text(
