@@ -124,6 +124,10 @@ def _context(traceparent: str | None) -> SpanContext | None:
     return SpanContext(int(match[1], 16), int(match[2], 16), is_remote=True, trace_flags=sampled)
 
 
+def trace_id(traceparent: str) -> str:
+    return traceparent.split("-")[1]
+
+
 def traceparent(of: Span) -> str:
     """A span's W3C traceparent. With tracing off, a random one, so that tasks still have an id."""
     context = of.get_span_context()
@@ -157,7 +161,7 @@ def start_span(
         values["sluicegate.document.ids"] = [source.id for source in sources]
         values["sluicegate.document.origins"] = [source.origin for source in sources]
         # Some dashboards, such as Phoenix, drop links.
-        values["sluicegate.document.trace_ids"] = [s.traceparent.split("-")[1] for s in sources]
+        values["sluicegate.document.trace_ids"] = [trace_id(s.traceparent) for s in sources]
         for source in sources:
             if ingestion := _context(source.traceparent):
                 links.append(Link(ingestion, {"sluicegate.document.id": source.id}))

@@ -84,7 +84,7 @@ def _record(
     **detail: object,
 ) -> None:
     unit.spans.append(span)
-    detail |= {"message": message.origin, "trace": telemetry.traceparent(span).split("-")[1]}
+    detail |= {"message": message.origin, "trace": telemetry.trace_id(telemetry.traceparent(span))}
     unit.record(caller.session.account, event, f"msg_{key[:32]}", caller.actor, **detail)
 
 

@@ -140,7 +140,7 @@ async def add_task(
     span = telemetry.start_span(f"invoke_agent {grant.workflow}", parent, attributes)
     unit.spans.append(span)
     here = telemetry.traceparent(span)
-    record = grant.record
+    record, trace = grant.record, telemetry.trace_id(here)
     values = {
         "id": id_,
         "account": account,
@@ -157,7 +157,7 @@ async def add_task(
         "models": "{}",
         "settings": "{}",
         "traceparent": here,
-        "trace_id": here.split("-")[1],
+        "trace_id": trace,
         "created_at": unit.now,
     }
     unit.insert(tasks, **values)
@@ -171,7 +171,7 @@ async def add_task(
         tools=sorted(grant.tools),
         record=caller.broker.pseudonym(account, record.key) if record else None,
         record_version=record.version if record else None,
-        trace=here.split("-")[1],
+        trace=trace,
         **noted,
     )
     return as_row(tasks, values)

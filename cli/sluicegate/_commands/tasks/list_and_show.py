@@ -1,6 +1,8 @@
 """`sluicegate list` and `sluicegate show`"""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from ..._client.connection import Json
 from ..._failure import Exit, Failure
@@ -43,12 +45,9 @@ def _summary(out: Terminal, item: Json, is_task: bool) -> None:
     display.progress(out, item)
 
 
-def list_all(tasks: bool, state: str | None, as_json: bool) -> None:
-    collection = "tasks" if tasks else "actions"
-    if state is None and not tasks:
-        state = "in_review"
-    wanted = None if state == "all" else state
-    items = with_broker(lambda api: api.every(collection, state=wanted))
+def _print_list(
+    items: Sequence[Json], show_one: Callable[[Terminal, Json], None], if_none: str, as_json: bool
+) -> None:
     if as_json:
         print_json(items)
         return
@@ -56,9 +55,19 @@ def list_all(tasks: bool, state: str | None, as_json: bool) -> None:
     for position, item in enumerate(items):
         if position:
             out.blank()
-        _summary(out, item, tasks)
+        show_one(out, item)
     if not items:
-        out.say(f"No {collection} are {wanted}." if wanted else f"There are no {collection}.")
+        out.say(if_none)
+
+
+def list_all(tasks: bool, state: str | None, as_json: bool) -> None:
+    collection = "tasks" if tasks else "actions"
+    if state is None and not tasks:
+        state = "in_review"
+    wanted = None if state == "all" else state
+    items = with_broker(lambda api: api.every(collection, state=wanted))
+    if_none = f"No {collection} are {wanted}." if wanted else f"There are no {collection}."
+    _print_list(items, partial(_summary, is_task=tasks), if_none, as_json)
 
 
 def list_alerts(as_json: bool) -> None:
@@ -91,16 +100,7 @@ def dead_letter(out: Terminal, item: Json) -> None:
 
 def list_dead_letters(as_json: bool) -> None:
     items = with_broker(lambda api: api.every("dead-letters"))
-    if as_json:
-        print_json(items)
-        return
-    out = Terminal()
-    for position, item in enumerate(items):
-        if position:
-            out.blank()
-        dead_letter(out, item)
-    if not items:
-        out.say("There are no dead letters.")
+    _print_list(items, dead_letter, "There are no dead letters.", as_json)
 
 
 def list_pauses(as_json: bool) -> None:
