@@ -13,6 +13,7 @@ from ..core.workflow import HISTORY_KEYS, Workflow
 from .checked import Config
 from .file import ConfigFile, Fault
 from .main_file import MainFile
+from .policy.syntax import syntax_fault
 
 
 class Invalid(SetupError):
@@ -101,7 +102,8 @@ class Files:
             try:
                 Policy(rule)
             except ValueError as error:
-                file.fault(line, str(error))
+                offset, cause = syntax_fault(rule, str(error))
+                file.fault(line + rule.count("\n", 0, offset), cause)
             else:
                 yield line, rule
         # Cedar has the last word on what stands between the rules.

@@ -83,8 +83,14 @@ class Question:
         }
         for key, field in fields.items():
             self.attributes[f"resource.{key}"] = _typed(field.type, field.required, field.one_of)
+        # The arguments that the policy is not shown, each with its type.
+        self.unseen = {
+            key: argument.type
+            for key, argument in tool.arguments.items()
+            if is_free_text(argument) or str(argument.type) == "rows"
+        }
         for key, argument in tool.arguments.items():
-            if not is_free_text(argument):
+            if key not in self.unseen:
                 self.attributes[f"context.arguments.{key}"] = _typed(
                     argument.type,
                     isinstance(argument, Bound) or argument.required,

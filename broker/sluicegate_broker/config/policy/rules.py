@@ -76,16 +76,22 @@ def _with_operands(node: Node, change: Callable[[Node], Node]) -> Node:
     return {op: {k: change(v) if op == "Record" or k in _OPERANDS else v for k, v in body.items()}}
 
 
-def walk(node: Node) -> list[Node]:
-    """The node and all below it."""
-    found = [node]
+def operands(node: Node) -> list[Node]:
+    found = []
 
     def note(operand: Node) -> Node:
         found.append(operand)
         return operand
 
+    _with_operands(node, note)
+    return found
+
+
+def walk(node: Node) -> list[Node]:
+    """The node and all below it."""
+    found = [node]
     for each in found:
-        _with_operands(each, note)
+        found += operands(each)
     return found
 
 

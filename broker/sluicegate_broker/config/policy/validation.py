@@ -1,52 +1,24 @@
 """Finds the rules that can err, which denies, and those that a typo keeps from ever applying."""
 
 import json
-import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
-
-import cedarpy
 
 from ...core.base import quoted
 from ..folder import Files, Invalid
 from .conditions import cases_of
 from .question import ACTIONS, Question, questions
 from .ranges import TooIntricate
-from .rules import FALSE, Node, Rule, as_policy, asked_for, path_of, specialised, walk
+from .rules import FALSE, Node, Rule, asked_for, path_of, specialised, walk
+from .syntax import offset_of
+from .type_errors import Mistake, mistakes, unknown_attribute
 
-# The word to look for in the rule's text, and the cause.
+# What to look for in the rule's text, and the cause.
 Finding = tuple[str, str]
 
 _COMPARING = ("==", "!=", "in", "contains", "containsAny", "containsAll")
-_CEDAR_SAYS = (
-    (r"attribute `(.*?)` on entity type `Record` not found", r"the record has no field `\1`"),
-    (r"attribute `(.*?)` on entity type `User` not found", r"principal has no `\1`"),
-    (r"attribute `(.*?)` in context.* not found", r"context has no `\1`"),
-    (
-        r"unable to guarantee safety of access to optional attribute `(.*?)`.*",
-        r"`\1` may be absent, so test for it first with `has`",
-    ),
-    (
-        r"unexpected type: expected Long but saw decimal",
-        r'money is compared with a method, such as .greaterThan(decimal("500.00"))',
-    ),
-    (r"the types (.*) are not compatible", r"it compares the types \1, which are never equal"),
-    (
-        r".*failed to parse as a decimal value: (.*)",
-        r'\1 needs a point and 1 to 4 decimals, as in "5.00"',
-    ),
-)
-
-
-def _errors(test: Node, question: Question) -> Iterator[Finding]:
-    for error in cedarpy.validate_policies(as_policy(test), json.dumps(question.schema())).errors:
-        cause = re.sub(r"^for policy `\w+`, ", "", error.error)
-        for said, meant in _CEDAR_SAYS:
-            cause = re.sub(f"^{said}$", meant, cause)
-        word = re.search(r"`(?:\w+\.)*(.*?)`", cause)
-        yield word[1] if word else "", cause
 
 
 def _comparisons(test: Node) -> Iterator[tuple[str, str]]:
@@ -64,7 +36,8 @@ def _comparisons(test: Node) -> Iterator[tuple[str, str]]:
 
 def _not_among(value: str, known: Collection[str], cause: str) -> Finding:
     close = get_close_matches(value, known, 1)
-    return value, f"{cause} {quoted(value)}" + (f"; did you mean {close[0]!r}?" if close else "")
+    fix = f"did you mean {close[0]!r}?" if close else f"it is one of {', '.join(sorted(known))}"
+    return json.dumps(value, ensure_ascii=False), f"{cause} {quoted(value)}; {fix}"
 
 
 def _typos(rule: Rule, files: Files, tests: dict[Question, Node]) -> Iterator[Finding]:
@@ -82,7 +55,10 @@ def _typos(rule: Rule, files: Files, tests: dict[Question, Node]) -> Iterator[Fi
     for path in filter(None, map(asked_for, walk(rule.test))):
         # These are there to be guarded, even before the first tool has an amount.
         if tests and path not in {*paths, "context.total"}:
-            yield path.rpartition(".")[2], _not_among(path, paths, "nothing has")[1]
+            owner, _, name = path.rpartition(".")
+            unseen = [asked for asked in tests if name in asked.unseen and "arguments" in owner]
+            cause = _not_among(path, paths, "nothing has")[1].partition("; it is one of")[0]
+            yield f"has {name}", unknown_attribute(path, unseen[0]) if unseen else cause
 
     # A rule may serve several kinds of record, so one that can have the value is enough.
     listed: dict[tuple[str, str], set[str]] = {}
@@ -109,13 +85,13 @@ def _never_applies(rule: Rule, tests: dict[Question, Node]) -> bool:
 
 def _findings(rule: Rule, files: Files, asked: Sequence[Question], whole: bool) -> list[Finding]:
     tests = {question: specialised(rule.test, question) for question in asked}
-    where: dict[Finding, Question] = {}
+    first: dict[tuple[str, str], tuple[Mistake, Question]] = {}
     for question, test in tests.items():
-        for finding in () if test == FALSE else _errors(test, question):
-            where.setdefault(finding, question)
+        for each in () if test == FALSE else mistakes(test, question):
+            first.setdefault((each.expression, each.error), (each, question))
     findings = [
-        (word, f"{cause} (for {question.name} in the workflow {question.workflow})")
-        for (word, cause), question in where.items()
+        (each.expression, f"{each.cause} (for {asked.name} in the workflow {asked.workflow})")
+        for each, asked in first.values()
     ]
     # While a workflow does not load, its names would pass for typos.
     if whole:
@@ -140,11 +116,10 @@ def validated_rules(files: Files) -> list[Rule]:
             files.policy_file.fault(line, cause)
             continue
         rules.append(rule)
-        for word, cause in findings:
-            found = re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", text) if word else None
+        for written, cause in findings:
             named = f"{rule.id}: {cause}" if rule.id else cause
             files.policy_file.fault(
-                line + text.count("\n", 0, found.start() if found else 0), named
+                line + text.count("\n", 0, offset_of(written, text) or 0), named
             )
     return rules
 
