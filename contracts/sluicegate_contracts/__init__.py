@@ -45,6 +45,7 @@ from ._messages import (
     StepFailed,
     Suspicion,
     Thread,
+    TokenCount,
 )
 from ._polling import (
     FilesRequest,
@@ -106,4 +107,5 @@ __all__ = [
     "Suspicion",
     "TaskChanged",
     "Thread",
+    "TokenCount",
 ]

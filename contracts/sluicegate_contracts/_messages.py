@@ -29,6 +29,7 @@ MAX_PROPOSALS = 32
 MAX_PROPOSAL_CHARS = 64_000
 MAX_REFERENCES = 20
 MAX_SUSPICIONS = 32
+MAX_STEP_TOKENS = 10_000_000
 MAX_COURTESY_CHARS = 1_000
 GREETING = "Hello,\n\nThank you for getting in touch."
 SIGNATURE = "If anything is unclear, just reply to this message.\n\nKind regards"
@@ -67,6 +68,24 @@ class Answer(Message):
     """A worker's answer. It names no account, task or action: only the single-use step id."""
 
     step_id: Id
+
+
+class TokenCount(Strict):
+    """What all of one step's calls to a model server used, those that failed too.
+
+    It is `estimated` if the server left a call uncounted.
+    """
+
+    model: Annotated[Line, Field(min_length=1, max_length=200)]
+    input: Annotated[int, Field(ge=0, le=MAX_STEP_TOKENS)]
+    output: Annotated[int, Field(ge=0, le=MAX_STEP_TOKENS)]
+    estimated: bool = False
+
+
+class ModelAnswer(Answer):
+    """An answer for which the worker may have called a model server."""
+
+    tokens: Annotated[TokenCount | None, Field(exclude_if=not_)] = None
 
 
 class Passage(Strict):
@@ -194,7 +213,7 @@ ModelDigest = Annotated[str, Field(max_length=16, pattern=r"^[0-9a-f]{16}$")]
 Vector = Annotated[bytes, Field(min_length=4 * MIN_DIMENSIONS, max_length=4 * MAX_DIMENSIONS)]
 
 
-class EmbedResult(Answer):
+class EmbedResult(ModelAnswer):
     """One vector for each text, in order. None at all means that the worker has no encoder.
 
     `model` is a digest of the settings that made them. Without it, they are all-MiniLM-L6-v2's.
@@ -235,7 +254,7 @@ class FactSpan(Strict):
     picked: Picked | None = None
 
 
-class ExtractResult(Answer):
+class ExtractResult(ModelAnswer):
     """The facts, best first. None means that the passages hold no answer."""
 
     TYPE = "sluicegate.extract.result.v1"
@@ -321,7 +340,7 @@ class DraftRequest(Step):
     signature: Annotated[Text, Field(max_length=3 * MAX_COURTESY_CHARS)] = SIGNATURE
 
 
-class DraftResult(Answer):
+class DraftResult(ModelAnswer):
     """The draft. Each proposal is JSON text as the model made it, so a bad one fails alone."""
 
     TYPE = "sluicegate.draft.result.v1"
@@ -353,7 +372,7 @@ FailureCode = Literal[
 ]
 
 
-class StepFailed(Answer):
+class StepFailed(ModelAnswer):
     """A step could not be done. `detail` is shown to the user, and never logged."""
 
     TYPE = "sluicegate.step.failed.v1"
