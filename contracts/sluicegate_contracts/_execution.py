@@ -16,6 +16,8 @@ MAX_BODY_CHARS = 32_000
 MAX_HTML_CHARS = MIB
 MAX_COPIES = 20
 MAX_RESPONSE_BYTES = 8 * MIB
+MAX_VALUES = 128
+MAX_VALUE_CHARS = 2_000
 
 PublicKey = Annotated[bytes, Field(min_length=32, max_length=32)]
 _SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
@@ -108,6 +110,9 @@ class HttpRequest(Strict):
     returns_content: bool = False
     reference_path: ResponsePath | None = None
     state_path: ResponsePath | None = None
+    value_paths: tuple[ResponsePath, ...] = Field((), max_length=MAX_VALUES, exclude_if=not_)
+    # Set on a side effect that `returns_content`: it has happened, even if its response breaks off.
+    content_is_optional: bool = Field(False, exclude_if=not_)
 
 
 class SourceDocument(Strict):
@@ -179,10 +184,17 @@ OutcomeCode = Literal[
 
 
 class Content(Strict):
-    """What a lookup's endpoint answered. It is untrusted, and only the parser reads it."""
+    """What an endpoint answered. It is untrusted, and only the parser reads it."""
 
     media_type: Annotated[Line, Field(max_length=200)]
     body: Annotated[bytes, Field(max_length=MAX_RESPONSE_BYTES, repr=False)]
+
+
+class ResponseValue(Strict):
+    """A string, a number with all its digits, `true` or `false`, from a JSON response."""
+
+    path: ResponsePath
+    text: Annotated[Line, Field(max_length=MAX_VALUE_CHARS, repr=False)]
 
 
 class Outcome(Answer):
@@ -205,3 +217,5 @@ class Outcome(Answer):
     reference: Annotated[Line, Field(max_length=200)] | None = None
     state: Annotated[Line, Field(max_length=200)] | None = None
     content: Content | None = None
+    # Of the request's `value_paths`, those at which the response has a value.
+    values: tuple[ResponseValue, ...] = Field((), max_length=MAX_VALUES, exclude_if=not_)

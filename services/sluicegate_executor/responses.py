@@ -5,11 +5,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC
+from decimal import Decimal
 from email.utils import parsedate_to_datetime
-from typing import Literal
+from typing import Any, Literal
 
 from sluicegate_contracts import Content, HttpRequest, LeasedAction, Outcome
-from sluicegate_contracts._execution import OutcomeCode
+from sluicegate_contracts._execution import MAX_VALUE_CHARS, OutcomeCode, ResponseValue
 from sluicegate_contracts._json import holds_over, load_json
 from sluicegate_infra.worker import one_line, seconds_until
 
@@ -35,7 +36,8 @@ def _verdict(request: HttpRequest, response: Response) -> tuple[Status, OutcomeC
     """The status, the code, and whether a repeat could help."""
     status = response.status
     if 200 <= status < 300:
-        if isinstance(response.body, bytes) or not (request.returns_content or request.state_path):
+        only_reads = request.state_path or request.returns_content
+        if isinstance(response.body, bytes) or request.content_is_optional or not only_reads:
             return "done", "accepted", False
         if response.body == "too_large":
             return "failed", "response_too_large", False
@@ -73,20 +75,49 @@ def _shown(text: str, request: HttpRequest) -> str:
     )
 
 
-def _picked(body: bytes, path: str | None, request: HttpRequest) -> str | None:
-    """The value at `path`, if it is one short line. Part of a value would be another value."""
-    if path is None or holds_over(_MAX_JSON_VALUES, body):
+def _parsed(body: bytes, request: HttpRequest) -> Any:
+    """None unless it is JSON that has one reading. No number passes through a float."""
+    wanted = request.reference_path or request.state_path or request.value_paths
+    if not wanted or holds_over(_MAX_JSON_VALUES, body):
         return None
     try:
-        value = load_json(body.removeprefix(b"\xef\xbb\xbf"))
+        return load_json(body.removeprefix(b"\xef\xbb\xbf"), Decimal)
+    except (ValueError, ArithmeticError):
+        return None
+
+
+def _text_at(value: Any, path: str | None, most: int) -> str | None:
+    """The value at `path`, if it is one short line. Part of a value would be another value."""
+    if path is None:
+        return None
+    try:
         for step in path.split("."):
             value = value[int(step)] if isinstance(value, list) and step.isdigit() else value[step]
-    except (ValueError, LookupError, TypeError):
+    except (LookupError, TypeError):
         return None
-    if not isinstance(value, str | int):
-        return None
-    text = _shown(value if isinstance(value, str) else json.dumps(value), request)
-    return text if len(text) <= 200 and text.isprintable() else None
+    # Written out, 1e999999999 would take a gigabyte.
+    if isinstance(value, Decimal) and abs(value.adjusted()) < most:
+        value = f"{value:f}"
+    elif isinstance(value, int):
+        value = json.dumps(value)
+    return value if isinstance(value, str) and len(value) <= most and value.isprintable() else None
+
+
+def _picked(body: bytes, request: HttpRequest) -> dict[str, object]:
+    answer = _parsed(body, request)
+    reference = _text_at(answer, request.reference_path, 200)
+    state = _text_at(answer, request.state_path, 200)
+    texts = {path: _text_at(answer, path, MAX_VALUE_CHARS) for path in request.value_paths}
+    return {
+        "reference": reference and _shown(reference, request),
+        "state": state and _shown(state, request),
+        # With the credential starred out it would be another value, and be used as one.
+        "values": tuple(
+            ResponseValue(path=path, text=text)
+            for path, text in texts.items()
+            if text is not None and _shown(text, request) == text
+        ),
+    }
 
 
 def judge(leased: LeasedAction, request: HttpRequest, response: Response) -> Outcome:
@@ -98,8 +129,7 @@ def judge(leased: LeasedAction, request: HttpRequest, response: Response) -> Out
         "retry_after_seconds": _retry_after(response.headers.get("Retry-After", "").strip()),
     }
     if status == "done" and isinstance(body, bytes):
-        carried["reference"] = _picked(body, request.reference_path, request)
-        carried["state"] = _picked(body, request.state_path, request)
+        carried |= _picked(body, request)
         if request.returns_content:
             media_type = one_line(_shown(response.headers.get("Content-Type", ""), request), 200)
             carried["content"] = Content(

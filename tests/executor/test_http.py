@@ -261,6 +261,40 @@ async def test_a_value_is_picked_whole_or_not_at_all(bank, body, expected):
     assert (outcome.status, outcome.reference, outcome.state) == ("done", expected, expected)
 
 
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("12345678901234.5678", "12345678901234.5678"),
+        ("0.10", "0.10"),
+        ("1.25E3", "1250"),
+        ("9007199254740993", "9007199254740993"),
+        ("false", "false"),
+        ('""', ""),
+        (json.dumps("x" * 2_000), "x" * 2_000),
+        (json.dumps("x" * 2_001), None),
+        (json.dumps(f"key {TOKEN}"), None),
+        ("1e999999999", None),
+        ("1e99999999999999999999", None),
+        ("null", None),
+        ("[1]", None),
+        ('1, "total": 2', None),
+        ('1, "rest": "broken off', None),
+    ],
+    ids=lambda each: str(each)[:24],
+)
+async def test_a_typed_value_comes_back_exact_or_not_at_all(bank, written, expected):
+    answer = Fault(200, body=f'{{"total": {written}}}')
+    outcome = await send(bank, answer, value_paths=("total", "other"), max_response_bytes=9_000)
+    found = {each.path: each.text for each in outcome.values}
+    assert (outcome.status, found) == ("done", {} if expected is None else {"total": expected})
+
+
+async def test_a_side_effect_whose_content_is_lost_is_never_reported_as_failed(bank):
+    wanted = {"returns_content": True, "content_is_optional": True, "value_paths": ("id",)}
+    outcome = await send(bank, Fault(200, body=json.dumps({"id": "x" * 1_000})), **wanted)
+    assert (outcome.status, outcome.content, outcome.values) == ("done", None, ())
+
+
 async def test_retry_after_is_read_as_seconds_or_as_a_date(bank):
     async def wait(value):
         return (await send(bank, Fault(429, headers={"Retry-After": value}))).retry_after_seconds
