@@ -10,7 +10,7 @@ from sluicegate_contracts._fields import Address, Id, Line, Name, Text
 
 from .core.access import Audience
 from .core.budgets import Amount
-from .core.workflow import BoundValue, RecordField
+from .core.workflow import BoundValue, Percentage, RecordField, Reference
 
 KeyPath = tuple[str | int, ...]
 
@@ -25,6 +25,8 @@ _PATTERNS: dict[str, str] = {
         (Audience, "must be public, record, staff, group:NAME or user:ID"),
         (RecordField, "must be record.FIELD"),
         (BoundValue, "must be record.FIELD, record._id, session.user, session.account or request"),
+        (Reference, "must be TOOL.NAME, for a tool's result, or in `at_most` record.FIELD"),
+        (Percentage, 'must be a percentage, such as "2%"'),
         (Amount, 'must be a decimal string, such as "500.00"'),
     )
 }

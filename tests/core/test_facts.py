@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from sluicegate_broker.core.exposure import Excerpt
-from sluicegate_broker.core.values import mentions
+from sluicegate_broker.core.mentions import mentions
 from sluicegate_broker.text.facts import MaskedPassage, cut_facts
 from sluicegate_broker.text.pacing import Pace
 from sluicegate_contracts import FactSpan

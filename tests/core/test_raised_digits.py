@@ -1,6 +1,6 @@
 import pytest
 
-from sluicegate_broker.core.values import mentions
+from sluicegate_broker.core.mentions import mentions
 from sluicegate_broker.text.mark import Statement
 from sluicegate_broker.text.marks.checker import Checker
 

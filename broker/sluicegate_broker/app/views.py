@@ -9,11 +9,12 @@ from sluicegate_contracts import Suspicion, Thread
 
 from ..core.access import MailKind
 from ..core.approval import EXPIRED, ActionState
-from ..core.arguments import Provenance
 from ..core.base import Value
 from ..core.exposure import Exposure
 from ..core.grant import thawed
 from ..core.outlet import Removal, Withheld
+from ..core.provenance import Provenance
+from ..core.workflow import ArgumentValue
 from ..pipeline import idempotency
 from ..pipeline.actions import load
 from ..pipeline.task_settings import Settings
@@ -175,7 +176,7 @@ class ActionView(Value):
     task: str
     record: str | None
     name: str
-    arguments: dict[str, str | tuple[str, ...]]
+    arguments: dict[str, ArgumentValue]
     state: ActionState
     erased: bool
     reasons: tuple[str, ...]
@@ -266,7 +267,7 @@ class EditPreview(Value):
     """What an edit would make. Nothing has been stored, and `id` is the present version's."""
 
     id: str
-    arguments: dict[str, str | tuple[str, ...]]
+    arguments: dict[str, ArgumentValue]
     sends_at_once: bool
     removed: dict[str, tuple[Removal, ...]]
     withheld: dict[str, tuple[Withheld, ...]]

@@ -12,13 +12,14 @@ from ..core.access import LOOKED_UP
 from ..core.approval import Action
 from ..core.base import Refusal, Value
 from ..core.budgets import DAY_SECONDS
-from ..core.decide import rests_on_mail
 from ..core.explanations import tool_in_words
 from ..core.exposure import ExposedDocument
 from ..core.grant import Grant
 from ..core.history import LIVE, PastAction, objections
+from ..core.holds import rests_on_mail
+from ..core.mentions import mentions
 from ..core.outlet import Removal, Withheld
-from ..core.values import mentions
+from ..core.recipients import each_of
 from ..core.workflow import Evidence, is_list
 from ..store.customers import is_anothers
 from ..store.reads import Since
@@ -156,7 +157,7 @@ def appearing(action: Action, name: str) -> Iterator[str]:
     """A sentence for each value of a quoted list, so that one's source vouches for no other."""
     spec, facts = action.tool.arguments[name], action.exposure.facts
     if isinstance(spec, Evidence) and spec.many:
-        for value in action.decision.arguments[name]:
+        for value in each_of(action.decision.arguments[name]):
             ids = (f.document_id for f in facts if any(mentions(spec.type, value, f.text, None)))
             yield f"{value} appears {stated_in(action, tuple(dict.fromkeys(ids)))}."
 
@@ -164,8 +165,7 @@ def appearing(action: Action, name: str) -> Iterator[str]:
 def _of_values(action: Action) -> Iterator[ReviewWarning]:
     decision, tool = action.decision, action.tool
     for name, found in decision.provenance.items():
-        label, value = name.replace("_", " "), decision.arguments[name]
-        value = value if isinstance(value, str) else ", ".join(value)
+        label, value = name.replace("_", " "), ", ".join(each_of(decision.arguments[name]))
         is_open = name in tool.destinations and found.source != "choice" and not found.trusted
         quotes = is_open and found.source == "text"
         where = stated_in(action, action.exposure.mentioning(value) if quotes else found.documents)
@@ -253,7 +253,7 @@ def _of_document(
 def _of_documents(action: Action, retired: Collection[str]) -> Iterator[ReviewWarning]:
     uses: dict[str, Use] = {fact.document_id: "quoted" for fact in action.exposure.facts}
     for value in action.decision.arguments.values():
-        uses |= dict.fromkeys((value,) if isinstance(value, str) else value, "attached")
+        uses |= dict.fromkeys(each_of(value), "attached")
     for each in action.exposure.documents:
         yield from _of_document(action, each, uses.get(each.id, "shown"), each.id in retired)
 

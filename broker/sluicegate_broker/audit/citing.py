@@ -7,6 +7,8 @@ from typing import Literal
 
 from ..core.decision import Decision
 from ..core.exposure import Exposure
+from ..core.provenance import with_cells
+from ..core.recipients import each_of
 from ..text.marks.sentences import citations
 
 
@@ -45,18 +47,18 @@ def _mentioning(exposure: Exposure, document_id: str, *texts: str) -> Sequence[i
 def by_decision(exposure: Exposure, decision: Decision) -> Iterator[Citation]:
     """As the broker worked it out (guarantee 4). A denied proposal has no provenance."""
     if decision.verdict == "deny":
-        values = ([v] if isinstance(v, str) else v for v in decision.arguments.values())
-        tried = [decision.name, *chain.from_iterable(values)]
+        tried = [decision.name, *chain.from_iterable(map(each_of, decision.arguments.values()))]
         for id_ in decision.traced_to:
             yield from (Citation("refused", id_, n) for n in _mentioning(exposure, id_, *tried))
         return
-    for name, origin in decision.provenance.items():
-        value = decision.arguments[name]
+    for name, origin in with_cells(decision.provenance):
+        value = decision.arguments.get(name, "")
+        if origin.source == "rows":
+            continue
         if origin.source == "text":
             yield from by_text(exposure, str(value), name)
         if origin.type == "document":
-            attached = (value,) if isinstance(value, str) else value
-            yield from (Citation("attached", each, argument=name) for each in attached)
+            yield from (Citation("attached", each, argument=name) for each in each_of(value))
         for id_ in origin.documents:
             if origin.attempted is None:
                 numbered = enumerate(exposure.facts, 1)

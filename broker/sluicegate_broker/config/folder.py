@@ -10,6 +10,7 @@ from sluicegate_infra.settings import SetupError
 from ..connectors import Connector, Sinks
 from ..core.policy import Policy
 from ..core.workflow import HISTORY_KEYS, Workflow
+from . import references
 from .checked import Config
 from .file import ConfigFile, Fault
 from .main_file import MainFile
@@ -133,12 +134,10 @@ class Files:
             raise ValueError(f"record: sluicegate.toml has no [records.{workflow.record}]")
         # One tool at a time, since each check stops at its first fault.
         with file.at():
-            workflow.model_copy(update={"tools": {}}).check_against(kind)
-        known = tuple(name for name in workflow.visible_fields if kind and name in kind.fields)
+            references.check_visible_fields(workflow, kind)
         for name, tool in workflow.tools.items():
             with file.at():
-                alone = {"tools": {name: tool}, "visible_fields": known}
-                workflow.model_copy(update=alone).check_against(kind)
+                references.check_tool(name, workflow, kind)
             with file.at("tools", name):
                 if (spec := self.main.connectors.get(tool.connector)) is None:
                     missing = f"[connectors.{tool.connector}]"

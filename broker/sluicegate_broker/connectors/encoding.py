@@ -2,15 +2,18 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from copy import copy
 from urllib.parse import quote, unquote, urlencode
 
 from pydantic import JsonValue
 
+from ..core.recipients import each_of
 from ..core.values import checked
+from ..core.workflow import ArgumentValue, Rows
 from .minor_units import in_minor_units
 from .sending import Sending, Unsendable
 from .servers import climbs
-from .templates import ACTION, KEY, Placeholder, parse
+from .templates import ACTION, KEY, Placeholder, parse, rows_of
 
 
 class _Bare(str):
@@ -27,7 +30,11 @@ class Encoder:
     def __init__(self, sending: Sending, minor_units: Mapping[str, int]) -> None:
         self._minor_units = minor_units
         self._tool = sending.tool
-        self._values = {**sending.arguments, KEY: sending.key, ACTION: sending.action_id}
+        self._values: dict[str, ArgumentValue] = {
+            **sending.arguments,
+            KEY: sending.key,
+            ACTION: sending.action_id,
+        }
 
     def path(self, template: str) -> str:
         path = "".join(p if isinstance(p, str) else self._segment(p) for p in parse(template))
@@ -51,8 +58,22 @@ class Encoder:
             kept = ((k, v) for k, v in template.items() if not self._is_left_out(v))
             return "{" + ",".join(f"{_json(k)}:{self.json(v)}" for k, v in kept) + "}"
         if isinstance(template, list):
-            return "[" + ",".join(map(self.json, template)) + "]"
+            items = (each.json(item) for item in template for each in self._for_each_row(item))
+            return "[" + ",".join(items) + "]"
+        name = template[1:-1] if isinstance(template, str) and template[:1] == "{" else ""
+        if isinstance(rows := self._tool.arguments.get(name), Rows):
+            return self.json([{key: f"{{{name}.{key}}}" for key in rows.fields}])
         return _json(self._fill(template)) if isinstance(template, str) else json.dumps(template)
+
+    def _for_each_row(self, item: JsonValue) -> Iterator["Encoder"]:
+        """An item of a list that names cells stands once for each row."""
+        if not (name := min(rows_of(item), default=None)):
+            yield self
+            return
+        for row in (each for each in self._values.get(name, ()) if isinstance(each, dict)):
+            with_row = copy(self)
+            with_row._values = self._values | {f"{name}.{key}": cell for key, cell in row.items()}
+            yield with_row
 
     def _is_left_out(self, template: JsonValue) -> bool:
         return isinstance(template, str) and self._fill(template) is None
@@ -81,8 +102,9 @@ class Encoder:
         return value
 
     def _value(self, placeholder: Placeholder) -> _Filled:
-        value = self._values.get(placeholder.name)
-        argument = self._tool.arguments.get(placeholder.name)
+        given = self._values.get(placeholder.name)
+        value = each_of(given) if isinstance(given, tuple) else given
+        argument = self._tool.parts.get(placeholder.name)
         type_ = "money" if placeholder.form else argument.type if argument else ""
         if value is None or not (placeholder.form or type_ in ("integer", "boolean")):
             return value

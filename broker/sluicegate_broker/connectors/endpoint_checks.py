@@ -8,10 +8,10 @@ from pydantic import JsonValue
 
 from ..core.base import quoted
 from ..core.endpoint import Endpoint, StatusCheck
-from ..core.workflow import Tool
+from ..core.workflow import Rows, Tool
 from .headers import check_name, folded
 from .servers import is_plain_path
-from .templates import ACTION, KEY, Placeholder, names_in, names_sent, parse
+from .templates import ACTION, KEY, Placeholder, body_of, names_in, names_sent, parse, rows_of
 
 # A request holds 64, and the connector adds two.
 _MAX_HEADERS = 62
@@ -45,18 +45,20 @@ def check_endpoint(tool: Tool, reserved_headers: frozenset[str]) -> None:
     with _at("body"):
         _check_body(tool, endpoint)
     sent = names_sent(tool)
-    if unused := tool.arguments.keys() - sent:
+    if unused := {key for key in tool.parts if sent.isdisjoint({key, key.partition(".")[0]})}:
         raise ValueError(f"request: the argument {min(unused)} goes nowhere")
     if endpoint.status:
         with _at("status"):
             _check_status(tool, endpoint.status, sent)
 
 
-def _check_template(tool: Tool, template: str, *, lists: bool, optional: bool) -> None:
-    """`lists` and `optional` say what this place takes from a placeholder that stands alone."""
+def _check_template(
+    tool: Tool, template: str, *, lists: bool, optional: bool, rows: bool = False
+) -> None:
+    """`lists`, `optional` and `rows` say what this place takes from a placeholder."""
     parts = parse(template)
     for part in (each for each in parts if isinstance(each, Placeholder)):
-        name, argument = part.name, tool.arguments.get(part.name)
+        name, argument = part.name, tool.parts.get(part.name) or tool.arguments.get(part.name)
         if argument is None and name not in (KEY, ACTION):
             raise ValueError(f"the placeholder {quoted(name)} is no argument, {KEY} or {ACTION}")
         if part.form not in ("", "minor", "number"):
@@ -66,6 +68,10 @@ def _check_template(tool: Tool, template: str, *, lists: bool, optional: bool) -
         if part.form == "minor" and tool.currency is None:
             raise ValueError(f"{name}: :minor needs one required argument of type currency")
         alone = len(parts) == 1
+        if ("." in name and not rows) or (isinstance(argument, Rows) and not (rows and alone)):
+            raise ValueError(
+                f"{name}: rows go only into a JSON body, as a whole value or in a list"
+            )
         if getattr(argument, "many", False) and not (lists and alone):
             raise ValueError(f"{name} is a list, so it must be a whole value in a query or a body")
         if not getattr(argument, "required", True) and not (optional and alone):
@@ -84,17 +90,19 @@ def _check_path(tool: Tool, path: str) -> None:
         )
 
 
-def _check_values(tool: Tool, value: JsonValue) -> None:
+def _check_values(tool: Tool, value: JsonValue, rows: bool = False) -> None:
     if isinstance(value, str):
-        _check_template(tool, value, lists=True, optional=True)
+        _check_template(tool, value, lists=True, optional=True, rows=rows)
     elif isinstance(value, list):
         for each in value:
-            _check_values(tool, each)
+            if len(rows_of(each)) > 1:
+                raise ValueError("one item of a list can name the cells of only one argument")
+            _check_values(tool, each, rows)
     elif isinstance(value, dict):
         for key, each in value.items():
             if "{" in key:
                 raise ValueError(f"{quoted(key)}: a name cannot hold a placeholder")
-            _check_values(tool, each)
+            _check_values(tool, each, rows)
 
 
 def _check_headers(tool: Tool, headers: Mapping[str, str], reserved: frozenset[str]) -> None:
@@ -113,7 +121,7 @@ def _check_headers(tool: Tool, headers: Mapping[str, str], reserved: frozenset[s
 
 
 def _check_body(tool: Tool, endpoint: Endpoint) -> None:
-    if (body := endpoint.body) is None:
+    if (body := body_of(tool, endpoint)) is None:
         return
     if endpoint.method == "GET":
         raise ValueError("a GET has no body")
@@ -123,7 +131,11 @@ def _check_body(tool: Tool, endpoint: Endpoint) -> None:
         json.dumps(body, allow_nan=False)
     except ValueError:
         raise ValueError("JSON has no nan or inf") from None
-    _check_values(tool, body)
+    if stray := rows_of(body):
+        raise ValueError(
+            f"the cells of {min(stray)} belong in a list, which gets an item for each row"
+        )
+    _check_values(tool, body, rows=endpoint.encoding == "json")
 
 
 def _check_status(tool: Tool, status: StatusCheck, sent: set[str]) -> None:

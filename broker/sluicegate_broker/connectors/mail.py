@@ -12,6 +12,7 @@ from sluicegate_contracts import MailRequest, SmtpServer
 from sluicegate_contracts._execution import MAX_HTML_CHARS
 from sluicegate_contracts._fields import Address, Line
 
+from ..core.recipients import each_of
 from ..core.records import RecordKind
 from ..core.workflow import Bound, Prose, Tool
 from ..text.rendering import to_html
@@ -172,7 +173,7 @@ class MailConnector(Connector):
             sender=self.spec.sender,
             sender_name=self.spec.sender_name,
             to=str(arguments["to"]),
-            cc=(copies,) if isinstance(copies, str) else tuple(copies),
+            cc=each_of(copies),
             subject=str(arguments["subject"]),
             body=body,
             html=html if html and len(html) <= MAX_HTML_CHARS else None,

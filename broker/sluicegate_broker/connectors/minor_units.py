@@ -7,9 +7,9 @@ from pydantic import AfterValidator, Field, StrictInt
 
 from sluicegate_notation.currencies import CODES
 
-from ..core import money
 from ..core.base import quoted
 from ..core.records import RecordKind
+from ..core.values import exact
 from ..core.workflow import Bound, Choice, Tool
 from .sending import Unsendable
 from .templates import placeholders_in
@@ -68,6 +68,6 @@ def in_minor_units(name: str, amount: str, currency: str, units: Mapping[str, in
     # An action may be older than the `one_of` that let its tool load.
     if currency in DISPUTED and currency not in units:
         raise Unsendable(f"The connector's `minor_units` do not give the decimals of {currency}.")
-    if (exact := money.exact(amount, currency, units)) is None:
+    if (whole := exact(amount, currency, units)) is None:
         raise Unsendable(f"The argument {name} has more decimals than can be sent in {currency}.")
-    return int(exact.replace(".", ""))
+    return int(whole.replace(".", ""))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from sluicegate_contracts import Attachment, Thread
 
-from ..core.policy import Arguments
+from ..core.recipients import Arguments
 from ..core.workflow import Tool
 
 

@@ -55,6 +55,14 @@ def names_in(*values: JsonValue) -> set[str]:
     return {each.name for each in placeholders_in(*values)}
 
 
+def rows_of(template: JsonValue) -> set[str]:
+    """The rows whose cells, as {ROWS.FIELD}, it names outside any list."""
+    if isinstance(template, dict):
+        return {name for each in template.values() for name in rows_of(each)}
+    names = names_in(template) if isinstance(template, str) else ()
+    return {name.partition(".")[0] for name in names if "." in name}
+
+
 def names_outside_the_body(endpoint: Endpoint) -> set[str]:
     return names_in(endpoint.path, *endpoint.query.values(), *endpoint.headers.values())
 

@@ -2,6 +2,7 @@
 
 import hmac
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
@@ -9,11 +10,11 @@ from typing import Literal
 from sluicegate_contracts import Thread
 
 from .access import Session
-from .decide import attachments, recipients_read
 from .decision import Decision
-from .exposure import Exposure
+from .exposure import Call, Exposure
 from .grant import Grant
 from .policy import Case, Policy, PolicyError, Question, Ruling
+from .recipients import attachments, goes_to_customer
 from .workflow import Tool
 
 ActionState = Literal[
@@ -82,8 +83,15 @@ class Action:
     @property
     def is_reply(self) -> bool:
         """Whether it carries the draft to the record's customer."""
-        readers = recipients_read(self.grant, self.tool, self.decision.arguments)
-        return self.tool.reply is not None and "record" in readers
+        to_customer = goes_to_customer(self.grant, self.tool, self.decision.arguments)
+        return self.tool.reply is not None and to_customer
+
+    def as_call(self, values: Mapping[str, str]) -> Call:
+        """Check 31. To leave an argument out is a choice too, unless a pin made it."""
+        name, found = self.decision.name, self.decision.provenance
+        pins, keys = self.grant.tools[name].pins, self.tool.arguments
+        trusted = all(found[key].trusted if key in found else pins.get(key) == () for key in keys)
+        return Call(tool=name, action=self.id, values=dict(values), trusted=trusted)
 
     @property
     def thread(self) -> Thread | None:

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Literal
 
 from sluicegate_contracts._execution import MAX_ATTACHMENTS
 
-from . import money
-from .base import Value, quoted
+from . import money, quotes
+from .base import quoted
 from .exposure import Exposure
 from .grant import Grant, GrantedTool, Values, as_sent
-from .values import UrlParser, checked, mentions, same, spelling_in
-from .workflow import Bound, Choice, Evidence
+from .provenance import Provenance
+from .results import result_of
+from .values import UrlParser, checked, exact, same, spelling_in
+from .workflow import Bound, Choice, Evidence, FromResult
 
 
 class Denial(Exception):
@@ -23,32 +24,12 @@ class Denial(Exception):
         self.sentence = sentence
 
 
-class Provenance(Value):
-    """`trusted` means that trusted state alone fixed the value: no model wrote or picked it."""
-
-    source: Literal["bound", "choice", "evidence", "text"]
-    type: str
-    trusted: bool
-    taken_from: str | None = None
-    # What the model asked for instead of a bound value.
-    attempted: str | None = None
-    # Documents whose facts state the value, or the attempt.
-    documents: tuple[str, ...] = ()
-    # One fact that states the value, or one for each value of a list.
-    quote: str | None = None
-    # What the record holds, where the value could have equalled a field and does not.
-    on_record: str | None = None
-    # Why the amount may not be what its writer meant, and the words that leave it open.
-    doubt: Literal["ambiguous_amount", "other_currency"] | None = None
-    written: str | None = None
-
-
-Resolved = tuple[str | tuple[str, ...], Provenance]
+Resolved = tuple[str | Values, Provenance]
 
 
 def options(grant: Grant, exposure: Exposure, tool: GrantedTool, name: str) -> tuple[str, ...]:
     """The values that a choice may take."""
-    if tool.spec.arguments[name].type != "document":
+    if tool.spec.parts[name].type != "document":
         return tool.choices[name]
     granted = (d for d in exposure.documents if grant.admits(d.id, d.number, d.labels))
     return tuple(d.id for d in granted if not d.labels.never_reproduce)
@@ -70,7 +51,7 @@ def same_values(type_: str, one: Sequence[str], other: Sequence[str]) -> bool:
     )
 
 
-def _is_blank(given: object) -> bool:
+def is_blank(given: object) -> bool:
     return given is None or given == [] or (isinstance(given, str) and not given.strip())
 
 
@@ -92,17 +73,23 @@ def _equals(type_: str, value: str | Values, given: object, parse: UrlParser) ->
     )
 
 
-def _bound(
-    name: str, spec: Bound, value: str | Values, given: object, exposure: Exposure, parse: UrlParser
+def _filled(
+    name: str,
+    spec: Bound | FromResult,
+    filled: Resolved,
+    given: object,
+    exposure: Exposure,
+    parse: UrlParser,
 ) -> Resolved:
-    provenance = Provenance(source="bound", type=spec.type, trusted=True, taken_from=spec.value)
+    """The broker's value stands, whatever the model gave."""
+    value, provenance = filled
     try:
         if given is None or _equals(spec.type, value, given, parse):
-            return value, provenance
+            return filled
     except ValueError:
         pass  # Not even of the right type, so certainly another value.
     attempt = given if isinstance(given, str) else repr(given)
-    if spec.on_mismatch == "deny":
+    if isinstance(spec, FromResult) or spec.on_mismatch == "deny":
         sentence = (
             f"The argument {name} is fixed by {spec.value}, but the model gave {quoted(attempt)}."
         )
@@ -129,29 +116,6 @@ def _choice(
     )
 
 
-def _quoted_in(seen: Exposure, spec: Evidence, value: str, currency: str | None) -> Provenance:
-    """One mention that leaves no doubt is enough."""
-    found = [(f, m) for f in seen.facts for m in mentions(spec.type, value, f.text, currency)]
-    documents = tuple(dict.fromkeys(fact.document_id for fact, _ in found))
-    quotes = (f.text for f, _ in found if not seen.document(f.document_id).labels.never_reproduce)
-    provenance = Provenance(
-        source="evidence",
-        type=spec.type,
-        trusted=False,
-        documents=documents,
-        quote=next(quotes, None),
-    )
-    # A bare "9000" does not settle "9000 yen". Only the action's own currency does.
-    foreign = [m for _, m in found if m.other_currency]
-    telling = [m for _, m in found if m.own_currency or not foreign]
-    if not found or any(not m.ambiguous for m in telling):
-        return provenance
-    first = (telling or foreign)[0]
-    doubt = "other_currency" if first.other_currency else "ambiguous_amount"
-    written = f"{first.other_currency or ''} {first.written}".strip()
-    return provenance.model_copy(update={"doubt": doubt, "written": written})
-
-
 def _evidence(
     name: str,
     spec: Evidence,
@@ -173,7 +137,7 @@ def _evidence(
         return on_record, Provenance(
             source="evidence", type=spec.type, trusted=True, taken_from=spec.equals
         )
-    provenance = _quoted_in(seen, spec, value, currency)
+    provenance = quotes.quoted_in(seen, spec, value, currency)
     # A person may give a value that no document states. A model may not.
     if not (provenance.documents or is_records or edited):
         raise Denial("no_evidence", f"No quoted fact states {quoted(value)}, given for {name}.")
@@ -184,27 +148,19 @@ def _evidence(
     return value, provenance
 
 
-def _together(found: dict[str, Provenance]) -> Resolved:
-    """One quote would seem to vouch for the whole list, so each value brings its own."""
-    documents = dict.fromkeys(id_ for each in found.values() for id_ in each.documents)
-    quotes = dict.fromkeys(each.quote for each in found.values() if each.quote)
-    merged = {"documents": tuple(documents), "quote": "\n".join(quotes) or None}
-    return tuple(found), next(iter(found.values())).model_copy(update=merged)
-
-
 def in_currency(
     name: str, value: str | tuple[str, ...], currency: str, minor_units: Mapping[str, int]
 ) -> str | tuple[str, ...]:
     """Money is never rounded, here or in the `minor_units` of its connector. Raises Denial."""
     if isinstance(value, tuple):
         return tuple(str(in_currency(name, each, currency, minor_units)) for each in value)
-    if (exact := money.exact(value, currency)) is None:
+    if (whole := exact(value, currency)) is None:
         sentence = f"The argument {name} has more decimals than {currency} has."
         raise Denial("invalid_argument", sentence)
-    if money.exact(value, currency, minor_units) is None:
+    if exact(value, currency, minor_units) is None:
         takes = f"its connector takes {currency} with {minor_units[currency]} decimals"
-        raise Denial("invalid_argument", f"The argument {name} is {exact}, but {takes}.")
-    return exact
+        raise Denial("invalid_argument", f"The argument {name} is {whole}, but {takes}.")
+    return whole
 
 
 def resolve(
@@ -220,11 +176,21 @@ def resolve(
     """The argument's final value, or None if it is optional and left out. Raises Denial."""
     spec = tool.argument(name)
     if isinstance(spec, Bound):
-        if tool.bound[name] == () and _is_blank(given):
+        if tool.bound[name] == () and is_blank(given):
             return None
         given = None if as_sent(grant.record, tool.spec, name, given) == tool.bound[name] else given
-        return _bound(name, spec, tool.bound[name], given, exposure, parse)
-    if _is_blank(given):
+        found = Provenance(source="bound", type=spec.type, trusted=True, taken_from=spec.value)
+        return _filled(name, spec, (tool.bound[name], found), given, exposure, parse)
+    # 31
+    if isinstance(spec, FromResult):
+        if (result := result_of(grant, exposure.calls, spec.value)) is None:
+            sentence = f"The argument {name} is {spec.value}, and this task has no such result."
+            raise Denial("result_missing", sentence)
+        whence = {"taken_from": spec.value, "action": result.action, "trusted": result.trusted}
+        found = Provenance.model_validate({"source": "result", "type": spec.type, **whence})
+        filled = _typed(name, spec.type, result.value, parse), found
+        return _filled(name, spec, filled, given, exposure, parse)
+    if is_blank(given):
         if spec.required:
             why = f"The {name} cannot be empty." if edited else f"The argument {name} is missing."
             raise Denial("missing_argument", why)
@@ -233,10 +199,8 @@ def resolve(
         return _choice(name, spec, options(grant, exposure, tool, name), given, parse)
     if isinstance(spec, Evidence):
         picks = _picks(name, spec.many, given)
-        found = [
-            _evidence(name, spec, each, grant, exposure, currency, edited, parse) for each in picks
-        ]
-        return _together(dict(found)) if spec.many else found[0]
+        each = [_evidence(name, spec, p, grant, exposure, currency, edited, parse) for p in picks]
+        return (tuple(dict(each)), quotes.of_list(dict(each))) if spec.many else each[0]
     return _typed(name, spec.type, given, parse), Provenance(
         source="text", type=spec.type, trusted=False
     )

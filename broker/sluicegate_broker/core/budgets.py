@@ -1,14 +1,17 @@
 """Budgets: how often a tool may run, and how much money it may move."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
+from operator import not_
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, StrictInt, model_validator
 
+from sluicegate_contracts._fields import Name
+
 from .base import Value
-from .values import DECIMAL
+from .values import DECIMAL, folded
 
 Amount = Annotated[str, Field(pattern=DECIMAL)]
 # A day is the last 24 hours in one account, so that midnight does not double it.
@@ -24,7 +27,9 @@ class Budget(Value):
     past it an action waits for one.
     """
 
-    per: Scope
+    # By `value` it counts the actions on one record that have the same `argument`.
+    per: Literal[Scope, "value"]
+    argument: Name | None = Field(None, exclude_if=not_)
     count: Annotated[StrictInt, Field(ge=1)] | None = None
     sum: Amount | None = None
     unreviewed: StrictBool = False
@@ -33,6 +38,8 @@ class Budget(Value):
     def _limits_something(self) -> Self:
         if self.count is None and self.sum is None:
             raise ValueError("a budget needs a `count` or a `sum`")
+        if (self.per == "value") != bool(self.argument):
+            raise ValueError('`per = "value"` and `argument` go together')
         return self
 
 
@@ -42,6 +49,7 @@ class Cost:
 
     amount: Decimal = Decimal(0)
     currency: str = ""
+    arguments: Mapping[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -53,11 +61,13 @@ class Reserved:
     currency: str
     count: int
     sum: Decimal
+    # Of a single action, where a budget counts by value. An erased one has none.
+    arguments: Mapping[str, object] = field(default_factory=dict)
 
 
 def taken_by(cost: Cost, unreviewed: bool = True) -> list[Reserved]:
     """What an action that may run reserves."""
-    return [Reserved(per, unreviewed, cost.currency, 1, cost.amount) for per in _WHERE]
+    return [Reserved(p, unreviewed, cost.currency, 1, cost.amount, cost.arguments) for p in _WHERE]
 
 
 def exceeded(
@@ -65,14 +75,26 @@ def exceeded(
 ) -> str | None:
     """A sentence on the first budget of this kind that has no room for one more action."""
     for budget in (each for each in budgets if each.unreviewed == unreviewed):
-        used = [r for r in reserved if r.per == budget.per and (r.unreviewed or not unreviewed)]
-        how = f"{'unreviewed ' if unreviewed else ''}{_WHERE[budget.per]}"
+        per = "record" if budget.per == "value" else budget.per
+        used = [r for r in reserved if r.per == per and (r.unreviewed or not unreviewed)]
+        how = f"{'unreviewed ' if unreviewed else ''}{_WHERE[per]}"
+        if key := budget.argument:
+            value = folded(str(cost.arguments[key]))
+            used = [r for r in used if key in r.arguments if folded(str(r.arguments[key])) == value]
+            how += f" for each `{key}`"
         if budget.count is not None and sum(each.count for each in used) >= budget.count:
             times = "once" if budget.count == 1 else f"{budget.count:,} times"
             return f"This tool may run {times} {how}, and that is used up."
-        if budget.sum is not None and total(used, budget.per, cost) > Decimal(budget.sum):
+        if budget.sum is not None and total(used, per, cost) > Decimal(budget.sum):
             return f"This tool may move {budget.sum} {cost.currency} {how}, and this would be more."
     return None
+
+
+def cannot_compare(budgets: Sequence[Budget], reserved: Sequence[Reserved]) -> str | None:
+    """An argument that is counted by value, and that an earlier action no longer shows."""
+    keys = (each.argument for each in budgets if each.argument)
+    earlier = [each.arguments for each in reserved if each.per == "record"]
+    return next((key for key in keys if any(key not in each for each in earlier)), None)
 
 
 def total(reserved: Sequence[Reserved], per: Scope, cost: Cost) -> Decimal:

@@ -10,14 +10,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .approval import Action
-from .decide import Context, Examined, Proposal, examine, recipients_read
+from .decide import Context, Examined, Proposal, examine
 from .differences import Changes, FieldChange
 from .grant import Grant
 from .outlet import Released
+from .recipients import recipients_read
 from .workflow import Bound, Tool
 
 # These say what the endpoint promises and answers, and change nothing of what is sent.
-_NOT_SENT = {"idempotent", "idempotency_hours", "reference", "status"}
+_NOT_SENT = {"idempotent", "idempotency_hours", "reference", "status", "done_when"}
 # These rest on how the model first wrote a value, which the checked value no longer shows.
 _OF_THE_FIRST_WORDS = ("bound_mismatch", "audience_exceeded", "ambiguous_amount", "other_currency")
 _EDITED = "edited"
@@ -74,6 +75,7 @@ def own_grant(action: Action, fresh: Grant, sending: Changes) -> Grant | None:
         "record": fresh.record,
         "money_fields": fresh.money_fields,
         "bare_fields": fresh.bare_fields,
+        "currency": fresh.currency,
         "tools": old.tools | {name: fresh.tools[name]},
         "changes": _changes(old, fresh, name, sending),
     }
@@ -85,6 +87,7 @@ def _form(tool: Tool, action: Action) -> object:
     request = tool.request and tool.request.model_dump(exclude=_NOT_SENT)
     given = ((key, tool.arguments.get(key)) for key in action.decision.arguments)
     kinds = {key: each and (each.source, each.type) for key, each in given}
+    kinds |= {key: (each.source, each.type) for key, each in tool.parts.items() if "." in key}
     return tool.lookup, request, kinds, sorted(tool.destinations)
 
 
@@ -116,7 +119,7 @@ def examine_again(
         if found.doubt:
             doubt = {"doubt": found.doubt, "written": found.written}
             provenance[key] = provenance[key].model_copy(update=doubt)
-        if found.attempted is not None:
+        if found.attempted is not None or found.rows:
             provenance[key] = found
     lost = [code for code in was.reasons if code in _OF_THE_FIRST_WORDS and code not in now.reasons]
     kept = {

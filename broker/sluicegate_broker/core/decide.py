@@ -34,13 +34,23 @@ A lookup is then allowed. A side effect waits for a person unless:
 27. no tool in its `not_after` is in the draft, or pending, approved, done or unknown on the record;
 28. it is no redraft, no reply by hand, and has not outlived a change of its record or tool.
 
-Every header of a fetched mail is the attacker's. So, last:
+Every header of a fetched mail is the attacker's. So:
 
 29. a side effect waits if a mail started the task, opened its record, or was seen by its models;
 30. a lookup is denied if it is keyed by a field that a mail set.
 
-`examine` runs the checks that read a model's words (1 to 4, 7 to 10 and 15 to 21), before any lock
-is taken. `decide` runs those that need the store, and gives the verdict.
+And for grants that use results, rows, limits and evidence:
+
+31. a `result` is denied if the task has none, and trusted only if nothing could steer it;
+32. rows are denied unless they add up;
+33. a budget by value counts in 11 and 22, and a side effect waits if an earlier value is gone;
+34. it waits if the record's total would pass an `at_most`, or that limit is of no use;
+35. it waits if an unverified document states another account number than its payee's;
+36. a lookup that a document could steer is denied unless it is confined to the record, and its
+    endpoint may receive all that the models saw.
+
+`examine` runs the checks that read a model's words (1 to 4, 7 to 10, 15 to 21, 31, 32 and 36),
+before any lock is taken. `decide` runs those that need the store, and gives the verdict.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -49,19 +59,19 @@ from typing import Any, NewType
 
 from sluicegate_contracts._json import load_json
 
-from . import budgets
-from .access import CUSTOMER_READS
-from .arguments import Denial, Provenance, in_currency, resolve, same_values
+from . import budgets, holds
+from .arguments import Denial, same_values
 from .base import quoted
-from .decision import Decision, blocked, denied, overruled
-from .explanations import material_of
-from .exposure import ExposedDocument, Exposure
-from .grant import Grant, GrantedTool, is_keyed_by_mail
-from .history import PastAction, objections
-from .outlet import INSTRUCTION, Leaked, Outlet, Released
-from .policy import Arguments, Case, Policy, PolicyError, Ruling, origins_shown
+from .decision import Decision, blocked, denied, held, overruled, shown_attempts
+from .exposure import Exposure
+from .grant import Grant, is_keyed_by_mail
+from .history import PastAction
+from .outlet import Leaked, Outlet
+from .policy import Case, Policy, PolicyError
+from .recipients import Arguments, attachments, closed_to_recipients, each_of
+from .resolving import Resolving
 from .values import spelling_in
-from .workflow import Argument, Bound, Choice, Evidence, Prose, Tool, is_list
+from .workflow import Argument, is_list
 
 # JSON text as a model made it. Nothing but `examine` reads one.
 Proposal = NewType("Proposal", str)
@@ -185,10 +195,13 @@ def _examine(
     if unknown := sorted(given.keys() - tool.spec.arguments.keys()):
         raise Denial("unknown_argument", f"The tool {name} has no argument {quoted(unknown[0])}.")
     # 8
-    arguments, provenance, prose = _resolve_all(grant, exposure, context, tool, given)
+    units = context.minor_units.get(tool.spec.connector, {})
+    proposal = Resolving(grant, exposure, tool, outlet, bool(context.editors), units)
+    proposal.take(given)
+    arguments = proposal.values
     # 9
     for key, pin in tool.pins.items():
-        argument, values = tool.spec.arguments[key], _each(arguments.get(key, ()))
+        argument, values = tool.spec.arguments[key], each_of(arguments.get(key, ()))
         if not _meets(argument, values, pin):
             raise Denial("pin_mismatch", f"The request pinned {key} to another value.")
         # In the request's order, since the model's could carry what it saw.
@@ -202,22 +215,34 @@ def _examine(
     ):
         sentence = f"The attachments are over the limit of {context.max_attachment_bytes:,} bytes."
         raise Denial("attachments_too_large", sentence)
-    attempts = {key: p.attempted for key, p in provenance.items() if p.attempted is not None}
-    for key, attempt in attempts.items():
-        shown = outlet.attempted(attempt)
-        provenance[key] = provenance[key].model_copy(update={"attempted": shown})
-    holds = list(_holds(grant, exposure, tool, arguments, provenance, prose, context.editors))
-    return Decision(
+    # 36
+    steerable = (
+        found.source == "evidence" or (found.source == "result" and not found.trusted)
+        for found in proposal.provenance.values()
+    )
+    if tool.spec.lookup and any(steerable):
+        if not tool.spec.confined_by:
+            sentence = "It is keyed by a result that is not trusted, and has no `confined_by`."
+            raise Denial("not_confined", sentence)
+        if closed := closed_to_recipients(grant, exposure, tool.spec, arguments):
+            sentence = f"The models saw material for {', '.join(closed)}"
+            raise Denial("may_not_receive", f"{sentence}, which its `may_receive` does not cover.")
+    traced_to = exposure.mentioning(*shown_attempts(proposal.provenance, outlet))
+    so_far = Decision(
         verdict="review",
         name=name,
         arguments=arguments,
-        reasons=tuple(code for code, _ in holds),
-        explanation=outlet.attempted(" ".join(sentence for _, sentence in holds)),
-        provenance=provenance,
-        traced_to=exposure.mentioning(*attempts.values()),
-        removed={key: each.removed for key, each in prose.items() if each.removed},
-        withheld={key: each.withheld for key, each in prose.items() if each.withheld},
+        reasons=(),
+        explanation="",
+        provenance=proposal.provenance,
+        traced_to=traced_to,
+        removed={k: r for k, v in proposal.prose.items() if (r := sum((e.removed for e in v), ()))},
+        withheld={
+            k: w for k, v in proposal.prose.items() if (w := sum((e.withheld for e in v), ()))
+        },
     )
+    so_far = held(so_far, holds.in_the_proposal(proposal))
+    return so_far.model_copy(update={"explanation": outlet.attempted(so_far.explanation)})
 
 
 def _decide(grant: Grant, exposure: Exposure, state: State, examined: Examined) -> Decision:
@@ -266,176 +291,12 @@ def _decide(grant: Grant, exposure: Exposure, state: State, examined: Examined) 
     except PolicyError:
         raise Denial("policy_error", "The policy could not be evaluated.") from None
 
-    holds = list(_holds_by_state(name, tool.spec, case, state, ruling))
-    reasons = tuple(dict.fromkeys([*so_far.reasons, *(code for code, _ in holds)]))
-    why = " ".join([so_far.explanation, *(sentence for _, sentence in holds)]).strip()
-    outcome = {"verdict": "review", "reasons": reasons, "explanation": why}
-    if not reasons:
-        outcome = {"verdict": "allow", "reasons": ("permitted",), "explanation": _PERMITTED}
-    return so_far.model_copy(update={**outcome, "total": total})
+    decision = held(so_far, holds.by_state(case, so_far, reserved, state.history, ruling))
+    allowed = {"verdict": "allow", "reasons": ("permitted",), "explanation": _PERMITTED}
+    return decision.model_copy(update={"total": total, **({} if decision.reasons else allowed)})
 
 
 def _meets(argument: Argument, values: Sequence[str], pin: Sequence[str]) -> bool:
     if is_list(argument) or not (values and pin):
         return same_values(argument.type, values, pin)
     return spelling_in(argument.type, values[0], pin) is not None
-
-
-def _resolve_all(
-    grant: Grant, exposure: Exposure, context: Context, tool: GrantedTool, given: Mapping[str, Any]
-) -> tuple[dict[str, str | tuple[str, ...]], dict[str, Provenance], dict[str, Released]]:
-    """Destinations decide what may be restored in the rest, and the currency how money reads."""
-    spec, outlet, edited = tool.spec, context.outlet, bool(context.editors)
-    values: dict[str, str | tuple[str, ...]] = {}
-    provenance, prose = {}, {}
-    for key in sorted(
-        spec.arguments, key=lambda k: (k != spec.currency, k not in spec.destinations)
-    ):
-        argument, value = tool.argument(key), given.get(key)
-        is_destination = key in spec.destinations
-        reads = frozenset({"public"}) if is_destination else recipients_read(grant, spec, values)
-        if isinstance(argument, Prose) and isinstance(value, str):
-            # A model copies tabs with a row of a table.
-            value = value.replace("\t", " ") if argument.type == "line" else value
-            # It must be of its type as it came, and again as it leaves.
-            written = resolve(grant, exposure, tool, key, value, outlet.url, edited=edited)
-            prose[key] = outlet.release(value, reads | {INSTRUCTION}, in_mail=spec.request is None)
-            if any(each.kind == "text" for each in prose[key].removed):
-                raise Denial("invalid_argument", f"The argument {key} is too intricate to filter.")
-            value = prose[key].text
-            if written and argument.required and not value.strip():
-                raise Denial("missing_argument", f"The filter left nothing of the argument {key}.")
-        elif isinstance(argument, Evidence) and not is_destination:
-            value = outlet.plain(value, reads)
-        else:
-            # It is only compared with trusted state, or is a destination that a person checks.
-            value = outlet.plain(value)
-        currency = str(values[spec.currency]) if spec.currency in values else None
-        if resolved := resolve(grant, exposure, tool, key, value, outlet.url, currency, edited):
-            values[key], provenance[key] = resolved
-            if is_destination and not all(each.strip() for each in _each(values[key])):
-                raise Denial("missing_argument", f"The destination {key} is blank.")
-            if currency and argument.type == "money":
-                units = context.minor_units.get(spec.connector, {})
-                values[key] = in_currency(key, values[key], currency, units)
-    return {key: values[key] for key in spec.arguments if key in values}, provenance, prose
-
-
-def _holds(
-    grant: Grant,
-    exposure: Exposure,
-    tool: GrantedTool,
-    arguments: Arguments,
-    provenance: Mapping[str, Provenance],
-    prose: Mapping[str, Released],
-    editors: frozenset[str],
-) -> Iterator[tuple[str, str]]:
-    """Each reason in the proposal itself why a person must look first."""
-    spec, author = tool.spec, "A model or an editor" if editors else "The model"
-    # 15
-    for key, found in provenance.items():
-        if found.attempted is not None:
-            sentence = f"The model gave {quoted(found.attempted)} for `{key}`"
-            yield "bound_mismatch", f"{sentence}; the value of {found.taken_from} stands instead."
-    # 16
-    for key in spec.destinations:
-        argument, pin = spec.arguments[key], tool.pins.get(key)
-        settled = pin is not None and (is_list(argument) or len(pin) == 1)
-        # Where a choice lists roles, only they settle it, and their pin has made it bound.
-        pinned = pin == () or (settled and isinstance(argument, Choice) and not argument.roles)
-        fixed = (
-            key in provenance and provenance[key].source != "evidence" and provenance[key].trusted
-        )
-        if not (fixed or pinned):
-            yield "destination_not_fixed", f"{author} picked the destination `{key}`."
-    # 17
-    untrusted = [k for k, found in provenance.items() if not found.trusted]
-    untrusted = [key for key in untrusted if key not in spec.destinations]
-    shown = {d.labels.audience for d in exposure.documents} | {f.audience for f in grant.fields}
-    if untrusted and (closed := shown - recipients_read(grant, spec, arguments)):
-        sentence = "The models saw material that the recipient may not read"
-        carrier = f"(audience: {', '.join(sorted(closed))}), and `{untrusted[0]}` could carry some"
-        yield "audience_exceeded", f"{sentence} {carrier}."
-    for key in (key for key, released in prose.items() if released.from_instruction):
-        yield "audience_exceeded", f"`{key}` holds a private value from the instruction."
-    # 18
-    for key in untrusted:
-        argument = spec.arguments[key]
-        if isinstance(argument, Bound) or not argument.unreviewed:
-            due = provenance[key].on_record
-            differs = f", and the record has {due}" if due else ""
-            yield "untrusted_argument", f"{author} wrote or picked `{key}`{differs}."
-    # 19
-    for key, found in provenance.items():
-        written = f"`{key}` was taken from {quoted(found.written or '')}"
-        if found.doubt == "ambiguous_amount":
-            yield found.doubt, f"{written}, which could mean another amount than {arguments[key]}."
-        elif found.doubt == "other_currency":
-            yield found.doubt, f"{written}, which is not in {spec.cost(arguments).currency}."
-    # 20
-    if editors and not all(found.trusted for found in provenance.values()):
-        yield "edited", "A person edited it."
-    # 21
-    if unlisted := origins_shown(grant, exposure) - spec.origins:
-        yield "origin_not_listed", material_of(grant, exposure, unlisted)
-
-
-def _holds_by_state(
-    name: str, spec: Tool, case: Case, state: State, ruling: Ruling
-) -> Iterator[tuple[str, str]]:
-    """The other reasons. None of them quotes a model or a document."""
-    # 22
-    reserved, cost = state.reserved.get(name, ()), spec.cost(case.arguments)
-    if full := budgets.exceeded(spec.budgets, reserved, cost, unreviewed=True):
-        yield "over_unreviewed_budget", full
-    # 23
-    if spec.reviewers_for(case.total) > 1:
-        yield "second_reviewer", f"A total above {spec.second_reviewer_above} needs two reviewers."
-    # 24
-    if spec.review == "always":
-        yield "always_reviewed", "This tool is always reviewed."
-    # 25
-    elif not ruling.permitted:
-        sentence = f"The policy does not let it run unreviewed.{ruling.because}"
-        yield "policy_requires_review", sentence
-    # 26, 27
-    yield from ((each.code, each.sentence) for each in objections(name, spec, state.history))
-    # 28
-    if case.grant.redrafters:
-        yield "redraft", "A person asked for this draft, so a person looks at it."
-    if case.grant.by_hand:
-        yield "by_hand", "It was written by hand, and waits to be confirmed."
-    if case.grant.changes:
-        yield "changed", "Its record, tool or connector has changed since it was drafted."
-    # 29
-    if rests_on_mail(case.grant, case.exposure):
-        yield "fetched_mail", "It rests on a fetched mail, which anyone could have sent."
-
-
-def rests_on_mail(grant: Grant, exposure: Exposure) -> bool:
-    return (
-        grant.session.mailbox is not None
-        or (grant.record is not None and grant.record.opened_by_mail)
-        or any(each.labels.mail_kind for each in exposure.documents)
-    )
-
-
-def _each(value: str | tuple[str, ...]) -> tuple[str, ...]:
-    return value if isinstance(value, tuple) else (value,)
-
-
-def recipients_read(grant: Grant, spec: Tool, arguments: Arguments) -> frozenset[str]:
-    """The audiences that include every recipient. A stranger reads only what is public."""
-    if spec.audience is not None:
-        # Within a restricted record, `staff` and the like mean only those who may open it.
-        readers = grant.record.readers if grant.record else None
-        kept_out = readers and spec.audience not in {"record", *readers}
-        return frozenset({"public"} if kept_out else {"public", spec.audience})
-    recipients = {value for key in spec.destinations for value in _each(arguments.get(key, ()))}
-    return CUSTOMER_READS if recipients == {grant.customer} else frozenset({"public"})
-
-
-def attachments(spec: Tool, exposure: Exposure, arguments: Arguments) -> list[ExposedDocument]:
-    """The documents that checked arguments name. Each is part of the exposure."""
-    keys = (key for key in arguments if spec.arguments[key].type == "document")
-    return [exposure.document(id_) for key in keys for id_ in _each(arguments[key])]

@@ -4,13 +4,19 @@ import json
 from collections.abc import Iterable
 from decimal import Decimal
 from itertools import islice
+from operator import not_
 from typing import Any, Literal
 
-from .arguments import Denial, Provenance
+from pydantic import Field
+
+from .arguments import Denial
 from .base import Value
+from .explanations import Hold
 from .exposure import Exposure
 from .grant import Grant
 from .outlet import Leak, Outlet, Removal, Withheld
+from .provenance import Provenance
+from .workflow import ArgumentValue
 
 # Of a denied proposal. Filtering more would let a draft take up the broker's time for nothing.
 _MAX_SHOWN_ARGUMENTS, _MAX_SHOWN_CHARS = 32, 8_000
@@ -21,9 +27,11 @@ class Decision(Value):
 
     verdict: Literal["allow", "review", "deny"]
     name: str
-    arguments: dict[str, str | tuple[str, ...]]
+    arguments: dict[str, ArgumentValue]
     reasons: tuple[str, ...]
     explanation: str
+    # For the operator: what would lift each reason for a hold.
+    remedies: tuple[str, ...] = Field((), exclude_if=not_)
     provenance: dict[str, Provenance] = {}
     # Documents whose facts hold the tool or value that was refused or replaced.
     traced_to: tuple[str, ...] = ()
@@ -33,6 +41,29 @@ class Decision(Value):
     leaks: tuple[Leak, ...] = ()
     # What the policy was asked about. An approval works it out again.
     total: Decimal | None = None
+
+
+def held(decision: Decision, holds: Iterable[Hold]) -> Decision:
+    """With these reasons too."""
+    found = list(dict.fromkeys(holds))
+    more = {
+        "reasons": tuple(dict.fromkeys([*decision.reasons, *(each.code for each in found)])),
+        "explanation": " ".join([decision.explanation, *(e.sentence for e in found)]).strip(),
+        "remedies": tuple(dict.fromkeys([*decision.remedies, *(each.remedy for each in found)])),
+    }
+    return decision.model_copy(update=more)
+
+
+def shown_attempts(provenance: dict[str, Provenance], outlet: Outlet) -> list[str]:
+    """Puts each attempt through the outlet, where it stands. Gives them as they came."""
+    attempts = []
+    for key, found in provenance.items():
+        attempts += [each for row in found.rows for each in shown_attempts(row, outlet)]
+        if found.attempted is not None:
+            attempts.append(found.attempted)
+            shown = outlet.attempted(found.attempted)
+            provenance[key] = found.model_copy(update={"attempted": shown})
+    return attempts
 
 
 def _shortened(given: dict[str, Any]) -> dict[str, str]:

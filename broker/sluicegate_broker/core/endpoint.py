@@ -1,5 +1,6 @@
 """The HTTP request that a tool makes, as the operator writes it. The connector adds the host."""
 
+from operator import not_
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, StrictBool, model_validator
@@ -7,6 +8,22 @@ from pydantic import Field, JsonValue, StrictBool, model_validator
 from sluicegate_contracts._execution import ResponsePath
 
 from .base import Value
+from .values import ScalarType
+
+
+class ResultField(Value):
+    """A typed value in the endpoint's JSON answer. With `trusted`, no outsider can have set it."""
+
+    path: ResponsePath
+    type: Literal[ScalarType, "id", "iban", "currency", "email", "line"] = "line"
+    trusted: StrictBool = False
+
+
+class DoneWhen(Value):
+    """For an endpoint that answers 200 also when it has not done what was asked."""
+
+    path: ResponsePath
+    values: Annotated[tuple[str, ...], Field(min_length=1, max_length=32)]
 
 
 class StatusCheck(Value):
@@ -56,3 +73,4 @@ class Endpoint(Value):
     idempotency_hours: Annotated[float, Field(gt=0, le=8_760, strict=True)] = 24.0
     reference: ResponsePath | None = None
     status: StatusCheck | None = None
+    done_when: DoneWhen | None = Field(None, exclude_if=not_)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 
 import cedarpy
@@ -10,6 +11,64 @@ import cedarpy
 from .access import LIBRARY, LOOKED_UP, Labels
 from .exposure import Exposure
 from .grant import Grant
+
+_A_PERSON = "No setting lifts this."
+_REMEDIES = {
+    "bound_mismatch": "This holds whenever a model gives another value for `{key}`. " + _A_PERSON,
+    "destination_not_fixed": (
+        "Bind `{key}` to the record or to a trusted result, or pin it in the request. A result is"
+        " trusted if it says `trusted = true`, and came from one call whose arguments were trusted."
+    ),
+    "audience_exceeded": (
+        "Bind `{key}`, or narrow the workflow's `audiences` and `visible_fields`. If the recipient"
+        " may read that material, name its audience in the tool's `audience` or `may_receive`."
+        " On a restricted record, only `record` and the record's own readers count there."
+    ),
+    "untrusted_argument": (
+        "Bind `{key}`, or let it equal a record field. To accept what the model gives, set"
+        " `unreviewed = true` on it or, for rows, on each field that is not bound."
+    ),
+    "ambiguous_amount": "A document that writes the amount with its decimals would lift this.",
+    "other_currency": "A document that gives the amount in the action's currency would lift this.",
+    "edited": "An edit runs unreviewed only if trusted state fixes each argument.",
+    "origin_not_listed": "Add that origin to the tool's `origins`.",
+    "over_unreviewed_budget": "Raise the tool's budget that has `unreviewed = true`.",
+    "second_reviewer": "Raise the tool's `second_reviewer_above`.",
+    "always_reviewed": 'Set `review = "by_policy"` on the tool, and permit it in policy.cedar.',
+    "policy_requires_review": "Permit `run_unreviewed` for this case in policy.cedar.",
+    "refused_before": "A person's no stands on its record. " + _A_PERSON,
+    "not_after": "Take that tool out of this tool's `not_after`.",
+    "redraft": "A new task on the record is decided afresh. A redraft is always held.",
+    "by_hand": "A reply by hand is always confirmed. " + _A_PERSON,
+    "changed": "A new task on the record is decided afresh. A changed action is always held.",
+    "fetched_mail": "What rests on fetched mail is always held. " + _A_PERSON,
+    "earlier_value_erased": "Keep actions while their record is in use: see `[retention]`.",
+    "over_limit": "Have the figure in `at_most` raised at its source, or raise the `tolerance`.",
+    "limit_unknown": (
+        "Each figure in the `at_most` of `{key}` must be there, in the action's currency. A result"
+        " must say `trusted = true`, and come from one call whose arguments were trusted."
+    ),
+    "other_account": (
+        "Ask the payee, by a way that you already know. Then have the record changed, or withdraw"
+        " or recall the document. " + _A_PERSON
+    ),
+}
+_FROM_THE_INSTRUCTION = "Put the private value in a record field or a document for the recipient."
+
+
+@dataclass(frozen=True)
+class Hold:
+    """One reason why an action waits, and the argument that it is about."""
+
+    code: str
+    sentence: str
+    key: str = ""
+
+    @property
+    def remedy(self) -> str:
+        plain = self.code == "audience_exceeded" and not self.key
+        remedy = _FROM_THE_INSTRUCTION if plain else _REMEDIES[self.code].format(key=self.key)
+        return f"{self.code}: {remedy}"
 
 
 def _sentence(annotations: Mapping[str, str | None]) -> str:

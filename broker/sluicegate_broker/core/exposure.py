@@ -1,5 +1,9 @@
 """The exposure: all that the models were shown for a task, as the broker recorded it."""
 
+from operator import not_
+
+from pydantic import Field
+
 from sluicegate_contracts import SourceDocument, Thread
 
 from .access import Labels
@@ -31,6 +35,24 @@ class Excerpt(Value):
     text: str
 
 
+class Call(Value):
+    """A lookup or continuing action that was not denied, with whatever values it gave."""
+
+    tool: str
+    action: str
+    values: dict[str, str]
+    # Trusted state alone fixed each of its arguments, so no document steered the answer.
+    trusted: bool
+
+
+class StatedAccount(Value):
+    """A bank account's number in an unverified document, whether or not a model saw it there."""
+
+    document_id: str
+    location: str
+    number: str
+
+
 class Exposure(Value):
     """With the grant's visible fields, everything that could have steered a draft."""
 
@@ -40,6 +62,8 @@ class Exposure(Value):
     thread: Thread | None = None
     # The ids of the articles among them that the extractor, or else the search, ranked first.
     likeliest: tuple[str, ...] = ()
+    calls: tuple[Call, ...] = Field((), exclude_if=not_)
+    accounts: tuple[StatedAccount, ...] = Field((), exclude_if=not_)
 
     def document(self, id_: str) -> ExposedDocument:
         return next(document for document in self.documents if document.id == id_)

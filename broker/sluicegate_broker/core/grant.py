@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from operator import not_
 from typing import Annotated
 
 from pydantic import Field, StrictInt
@@ -53,7 +54,7 @@ class GrantedTool(Value):
 
     def argument(self, name: str) -> Argument:
         """As this task has it: what the request set is bound, or a choice of its values."""
-        spec = self.spec.arguments[name]
+        spec = self.spec.parts.get(name) or self.spec.arguments[name]
         if isinstance(spec, Bound):
             return spec
         if name in self.bound:
@@ -90,6 +91,8 @@ class Grant(Value):
     money_fields: frozenset[str]
     # Those that it sees as integers and booleans, each with its type.
     bare_fields: dict[str, str] = {}
+    # That of the record's money, if it has just one field of that type.
+    currency: str | None = Field(None, exclude_if=not_)
     fields: tuple[GrantedField, ...]
     tools: dict[str, GrantedTool]
     home: str
@@ -145,6 +148,8 @@ def _widens(detail: str) -> Refusal:
 
 
 def _pin(key: str, argument: Argument, given: str | list[str]) -> Values:
+    if argument.source in ("rows", "result"):
+        raise Refusal("invalid", "invalid_pin", f"The argument {key} cannot be pinned.")
     try:
         listed = [given] if isinstance(given, str) else given
         values = tuple(dict.fromkeys(checked(argument.type, each) for each in listed))
@@ -196,7 +201,7 @@ def _grant_tool(
     bound: dict[str, str | Values] = {}
     choices: dict[str, Values] = {}
     state = _trusted_state(session, record)
-    for key, argument in tool.arguments.items():
+    for key, argument in tool.parts.items():
         pin = pins.get(key, ())
         if isinstance(argument, Bound):
             value: object = state.get(argument.value)
@@ -275,12 +280,13 @@ def freeze(
             raise _widens(f"{name} has no tool {tool_name}")
         tool = workflow.tools[tool_name]
         granted = _grant_tool(tool_name, tool, limits, session, record)
-        unreadable = tool.lookup and tool.audience not in audiences
+        unreadable = tool.shows_result and tool.result_audience not in audiences
         usable = tool.connector in usable_connectors and not is_keyed_by_mail(tool, record)
         if granted and usable and not unreadable:
             tools[tool_name] = granted
 
     specs = kind.fields if kind else {}
+    currencies = [values.get(f) for f, spec in specs.items() if spec.type == "currency"]
     return Grant(
         workflow=name,
         session=session,
@@ -288,6 +294,7 @@ def freeze(
         customer=values.get(kind.customer) if kind and kind.customer else None,
         money_fields=frozenset(f for f, spec in specs.items() if spec.type == "money"),
         bare_fields={f: s.type for f, s in specs.items() if s.type in ("integer", "boolean")},
+        currency=currencies[0] if len(currencies) == 1 else None,
         fields=tuple(
             GrantedField(
                 name=f, value=values[f], origin=specs[f].origin, audience=specs[f].audience

@@ -1,20 +1,13 @@
-"""Exact amounts: how people write them, and which of them a currency can express."""
+"""How people write amounts, and the currencies beside them."""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from decimal import Decimal
+from collections.abc import Iterator
 
 from sluicegate_notation import currencies
 
-# ISO 4217 gives every other currency two decimals, and no minor unit at all to codes such as
-# gold's. CLDR's decimals are for display, and differ.
-_DECIMALS = {
-    **dict.fromkeys(("BIF", "CLP", "DJF", "GNF", "ISK", "JPY", "KMF", "KRW"), 0),
-    **dict.fromkeys(("PYG", "RWF", "UGX", "UYI", "VND", "VUV", "XAF", "XOF", "XPF"), 0),
-    **dict.fromkeys(("BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"), 3),
-    **dict.fromkeys(("CLF", "UYW"), 4),
-}
+from .values import decimals
+
 # Each form, with the mark that groups its thousands. "1.234" and "1,234" fit two.
 _FORMS = (
     (re.compile(r"[0-9]+(?:\.[0-9]{1,4})?"), ","),
@@ -69,10 +62,6 @@ _LABEL = re.compile(r"\bcurrency(?: code)?[*_]{0,2} ?[:=|][*_]{0,2} ?", re.IGNOR
 _AMOUNT = re.compile(r"[0-9](?:.*[0-9])?")
 
 
-def decimals(currency: str | None) -> int:
-    return _DECIMALS.get(currency or "", 2)
-
-
 def readings(written: str) -> tuple[str, ...]:
     """Each amount that a number could mean, as a decimal string."""
     digits = written.replace(" ", "") if _SPACED.fullmatch(written) else _GROUPING.sub("", written)
@@ -102,13 +91,6 @@ def read(written: str, currency: str | None) -> tuple[str, bool]:
         return written, False
     fitting = likely(written, currency)
     return (fitting[0], len(readings(written)) > 1) if fitting else (written, False)
-
-
-def exact(amount: str, currency: str, minor_units: Mapping[str, int] | None = None) -> str | None:
-    """The amount with a connector's or else the currency's decimals. None if that would round."""
-    places = (minor_units or {}).get(currency, decimals(currency))
-    rounded = Decimal(amount).quantize(Decimal(1).scaleb(-places))
-    return str(rounded) if rounded == Decimal(amount) else None
 
 
 def without_currency(token: str) -> str:

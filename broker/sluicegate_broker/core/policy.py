@@ -14,9 +14,9 @@ from .access import Session
 from .explanations import rules_in_words
 from .exposure import Exposure
 from .grant import Grant
-from .workflow import is_free_text
+from .recipients import Arguments, each_of
+from .workflow import ArgumentValue, is_free_text
 
-Arguments = Mapping[str, str | tuple[str, ...]]
 # `review` is all that a reviewer does besides approving: rejecting, editing, cancelling, settling.
 Question = Literal["run_unreviewed", "approve", "review"]
 # As they stand in a rule's JSON form.
@@ -49,9 +49,9 @@ class Ruling:
     because: str = ""
 
 
-def _typed(type_: str, value: str | tuple[str, ...]) -> Any:
+def _typed(type_: str, value: ArgumentValue) -> Any:
     if isinstance(value, tuple):
-        return [_typed(type_, each) for each in value]
+        return [_typed(type_, each) for each in each_of(value)]
     if type_ == "money":
         return {"__extn": {"fn": "decimal", "arg": value if "." in value else f"{value}.0"}}
     # As strings, they would make `== true` and `== 4` false with no error, even in a `forbid`.
@@ -87,7 +87,7 @@ class Policy:
         return cedarpy.PolicySet.from_json_str(json.dumps(whole))
 
     def ask(self, question: Question, session: Session, case: Case) -> Ruling:
-        """Ask about one action. The policy sees no document text and no model prose."""
+        """Ask about one action. The policy sees no document text, model prose or rows."""
         grant, spec = case.grant, case.grant.tools[case.tool].spec
         types = grant.bare_fields | dict.fromkeys(grant.money_fields, "money")
         fields = {
@@ -109,9 +109,9 @@ class Policy:
             "own_edit": session.user in case.editors,
             "origins": sorted(origins_shown(grant, case.exposure)),
             "arguments": {
-                name: _typed(spec.arguments[name].type, value)
-                for name, value in case.arguments.items()
-                if not is_free_text(spec.arguments[name])
+                name: _typed(each.type, case.arguments[name])
+                for name, each in spec.arguments.items()
+                if name in case.arguments and not (is_free_text(each) or each.type == "rows")
             },
         }
         if spec.amount:

@@ -9,7 +9,7 @@ from . import money
 from .access import Reader
 from .base import Refusal, quoted
 from .records import Record, RecordKind
-from .values import checked
+from .values import checked, exact
 
 _VERSION: TypeAdapter[int] = TypeAdapter(Annotated[StrictInt, Field(ge=1, lt=2**62)])
 _READERS: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[Reader], Field(max_length=200)])
@@ -33,10 +33,10 @@ def _amount(given: object, currency: str | None) -> object:
     amount, ambiguous = money.read(given, currency)
     if ambiguous:
         raise ValueError(f"could mean {' or '.join(money.readings(given))}. Leave out the grouping")
-    exact = money.exact(checked("money", amount), currency) if currency else amount
-    if exact is None:
+    whole = exact(checked("money", amount), currency) if currency else amount
+    if whole is None:
         raise ValueError("has more decimals than its currency")
-    return exact
+    return whole
 
 
 def _fields(kind: RecordKind, body: dict[str, Any]) -> dict[str, str]:

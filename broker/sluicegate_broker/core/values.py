@@ -1,26 +1,24 @@
-"""Typed values of record fields and tool arguments, and how to find one in a quote."""
+"""Typed values of record fields, results and tool arguments."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
+from stdnum import iban
 
 from sluicegate_contracts._execution import MAX_BODY_CHARS
 from sluicegate_contracts._fields import Address, Id, Line, Text
 
-from . import money
 from .addresses import addresses_in
 from .urls import MAX_URL_CHARS, normalised, spells
 
-EvidenceType = Literal["money", "date", "id", "email", "url"]
+EvidenceType = Literal["money", "date", "id", "email", "url", "iban", "integer"]
 # Too narrow to hold a link or a sentence.
 ScalarType = Literal["money", "date", "datetime", "integer", "boolean"]
-ValueType = Literal[ScalarType, "id", "currency", "email", "line", "text"]
+ValueType = Literal[ScalarType, "id", "iban", "currency", "email", "line", "text"]
 UrlParser = Callable[[str], str | None]
 
 DECIMAL = r"^(?:0|[1-9][0-9]{0,13})(?:\.[0-9]{1,4})?$"
@@ -66,7 +64,19 @@ _FORMS: dict[str, tuple[TypeAdapter[str], str]] = {
         TypeAdapter(Annotated[str, Field(max_length=128, pattern=rf"^{_ID}$")]),
         "letters and digits, joined by . _ / or -",
     ),
+    "iban": (
+        TypeAdapter(Annotated[str, Field(max_length=64, pattern=r"^[A-Za-z0-9\s.-]+$")]),
+        'an IBAN with the right check digits, such as "DE89 3704 0044 0532 0130 00"',
+    ),
     "document": (TypeAdapter(Id), "a document id"),
+}
+# ISO 4217 gives every other currency two decimals, and no minor unit at all to codes such as
+# gold's. CLDR's decimals are for display, and differ.
+_DECIMALS = {
+    **dict.fromkeys(("BIF", "CLP", "DJF", "GNF", "ISK", "JPY", "KMF", "KRW"), 0),
+    **dict.fromkeys(("PYG", "RWF", "UGX", "UYI", "VND", "VUV", "XAF", "XOF", "XPF"), 0),
+    **dict.fromkeys(("BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"), 3),
+    **dict.fromkeys(("CLF", "UYW"), 4),
 }
 
 
@@ -95,6 +105,8 @@ def checked(type_: str, value: object, parse: UrlParser = normalised) -> str:
             text = datetime.fromisoformat(text).isoformat(timespec="minutes")
         elif type_ == "url":
             text = _url(text, parse)
+        elif type_ == "iban":
+            text = iban.validate(folded(text), check_country=False)
     except (ValidationError, ValueError):
         raise ValueError(f"must be {expected}") from None
     return text
@@ -116,78 +128,22 @@ def same(type_: str, one: str, other: str) -> bool:
     return Decimal(one) == Decimal(other) if type_ == "money" else one == other
 
 
+def folded(text: str) -> str:
+    """Without case, spaces and punctuation: "inv 42" is "INV-42"."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
+
+
 def spelling_in(type_: str, value: str, values: Iterable[str]) -> str | None:
     """A checked value as these spell it, if it is among them."""
     return next((each for each in values if same(type_, value, each)), None)
 
 
-# A number, date or id with all that is joined to it. Evidence is always a whole token, so that
-# "500" is not found in "1,500", "1 500", "500.25" or "INV-500".
-TOKEN = re.compile(
-    r"(?P<value>(?:\^-?(?=[0-9])|(?<![A-Za-z0-9])[-.\u2013\u2212](?=[0-9]))?[A-Za-z0-9]+"
-    r"(?:[._/-][A-Za-z0-9]+"
-    r"|(?<=[0-9])(?:[,'\u2019\uff0c\u2044][0-9]+|[ \u00a0\u2009\u202f][0-9]{3}(?![0-9]))"
-    rf"|(?<=[0-9]) ?[{money.FRACTIONS}])*)"
-    rf"(?P<raised>[.,]?(?:\^-?[0-9]+|[{money.RAISED_DIGITS}]+))?"
-)
-_LOWERED = str.maketrans(money.RAISED_DIGITS, "0123456789", ".,^")
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june", "july"),
-    *("august", "september", "october", "november", "december"),
-)
-_MONTH = f"(?P<month>{'|'.join(_MONTHS)})"
-_WRITTEN_DATES = (
-    re.compile(rf"\b(?P<day>[0-9]{{1,2}}) {_MONTH} (?P<year>[0-9]{{4}})\b"),
-    re.compile(rf"\b{_MONTH} (?P<day>[0-9]{{1,2}}), (?P<year>[0-9]{{4}})\b"),
-)
-# All that is joined to an @, so that "ann@example.com" is not found in "jo.ann@example.com.au".
-_IN_MAILBOX = r"""[^\s<>()\[\],;:"|]"""
-MAILBOX = re.compile(rf"(?<!{_IN_MAILBOX})(?={_IN_MAILBOX}*@){_IN_MAILBOX}++")
+def decimals(currency: str | None) -> int:
+    return _DECIMALS.get(currency or "", 2)
 
 
-def _candidates(type_: EvidenceType, quote: str) -> Iterator[str]:
-    if type_ == "email":
-        yield from (each.lstrip("'`*").rstrip("'`*.!?") for each in MAILBOX.findall(quote))
-    else:
-        yield from (token["value"] for token in TOKEN.finditer(quote))
-    if type_ == "date":
-        for found in (m for form in _WRITTEN_DATES for m in form.finditer(quote.lower())):
-            with suppress(ValueError):
-                month = _MONTHS.index(found["month"]) + 1
-                yield date(int(found["year"]), month, int(found["day"])).isoformat()
-
-
-@dataclass(frozen=True)
-class Mention:
-    """A place where a quote states a value."""
-
-    written: str
-    ambiguous: bool = False
-    own_currency: bool = False
-    other_currency: str | None = None
-
-
-def mentions(
-    type_: EvidenceType, value: str, quote: str, currency: str | None
-) -> Iterator[Mention]:
-    """Where the quote states this checked value."""
-    if type_ == "url":
-        addresses = (each.written for each in addresses_in(quote))
-        yield from (Mention(value) for _ in filter(spells(value), addresses))
-        return
-    if type_ != "money":
-        yield from (Mention(each) for each in _candidates(type_, quote) if each == value)
-        return
-    for token in TOKEN.finditer(quote):
-        if money.SCALED.match(quote, token.end()):
-            continue
-        number, raised = money.without_currency(token["value"]), token["raised"] or ""
-        amounts = money.likely(number, currency)
-        if re.fullmatch(money.RAISED_CENTS, raised):
-            amounts = [a if "." in a else f"{a}.{raised.translate(_LOWERED)}" for a in amounts]
-        if any(same(type_, value, each) for each in amounts):
-            start = token.start() + token[0].index(number)
-            end = token.end() if raised else start + len(number)
-            named = money.currency_at(quote, start, end, currency) if currency else (False, None)
-            # Raised digits may be cents, a footnote or a power, and a person should look.
-            yield Mention(number + raised, bool(raised) or money.is_ambiguous(number), *named)
+def exact(amount: str, currency: str, minor_units: Mapping[str, int] | None = None) -> str | None:
+    """The amount with a connector's or else the currency's decimals. None if that would round."""
+    places = (minor_units or {}).get(currency, decimals(currency))
+    rounded = Decimal(amount).quantize(Decimal(1).scaleb(-places))
+    return str(rounded) if rounded == Decimal(amount) else None

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from operator import not_
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, StrictBool, StrictInt, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, StrictInt, model_validator
 
 from sluicegate_contracts._fields import Name, Origin, Text
 from sluicegate_contracts._messages import GREETING, MAX_COURTESY_CHARS, SIGNATURE
@@ -13,9 +14,8 @@ from sluicegate_contracts._messages import GREETING, MAX_COURTESY_CHARS, SIGNATU
 from .access import CUSTOMER_READS, Audience
 from .base import Value
 from .budgets import Amount, Budget, Cost
-from .endpoint import Endpoint
-from .records import RecordKind
-from .values import EvidenceType, ScalarType, ValueType, check_each
+from .endpoint import Endpoint, ResultField
+from .values import EvidenceType, ScalarType, ValueType, check_each, folded
 
 _FIELD = r"record\.[a-z][a-z0-9_]*"
 RecordField = Annotated[str, Field(pattern=rf"^{_FIELD}$")]
@@ -24,9 +24,20 @@ RECORD_ID = "record._id"
 BoundValue = Annotated[
     str, Field(pattern=rf"^(?:{_FIELD}|record\._id|session\.(?:user|account)|request)$")
 ]
+Reference = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*\.[a-z][a-z0-9_]*$")]
+Percentage = Annotated[str, Field(pattern=r"^(?:100|[0-9]{1,2}(?:\.[0-9]{1,2})?)%$")]
+_Listed = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+MAX_ROWS = 100
 
 
-class Bound(Value):
+class _Limited(Value):
+    """A key that came after the first release is left out when unset, so old revisions hold."""
+
+    at_most: Annotated[tuple[Reference, ...], _Listed] = Field((), max_length=8, exclude_if=not_)
+    tolerance: Percentage | None = Field(None, exclude_if=not_)
+
+
+class Bound(_Limited):
     """Filled by the broker from the session, the record or, for some roles, the request."""
 
     source: Literal["bound"]
@@ -42,7 +53,18 @@ class Bound(Value):
         return self
 
 
-class _Open(Value):
+class FromResult(_Limited):
+    """Filled by the broker from what a tool answered this task."""
+
+    source: Literal["result"]
+    type: ValueType = "line"
+    value: Reference
+    unreviewed: bool = False
+    required: ClassVar[bool] = True
+    roles: ClassVar[frozenset[str]] = frozenset()
+
+
+class _Open(_Limited):
     """An argument that the model gives, unless a requester with one of `roles` sets it by a pin."""
 
     required: bool = True
@@ -94,7 +116,40 @@ class Prose(_Open):
     type: Literal["line", "text", ScalarType] = "text"
 
 
-Argument = Annotated[Bound | Choice | Evidence | Prose, Field(discriminator="source")]
+Single = Bound | FromResult | Choice | Evidence | Prose
+
+
+class Rows(Value):
+    """Line items. They are never trusted, since a model says how many there are."""
+
+    source: Literal["rows"] = "rows"
+    type: Literal["rows"]
+    fields: dict[Name, Annotated[Single, Field(discriminator="source")]] = Field(max_length=16)
+    sums_to: Name | None = None
+    # The field that is added up, where several are money.
+    sum_of: Name | None = None
+    required: bool = True
+    roles: ClassVar[frozenset[str]] = frozenset()
+
+    @property
+    def summed(self) -> str | None:
+        money = [name for name, each in self.fields.items() if each.type == "money"]
+        return self.sum_of or (money[0] if len(money) == 1 else None)
+
+    @property
+    def unreviewed(self) -> bool:
+        open_ = [each for each in self.fields.values() if not isinstance(each, Bound)]
+        return bool(open_) and all(each.unreviewed for each in open_)
+
+
+def _tagged(given: object) -> object:
+    is_rows = isinstance(given, dict) and given.get("type") == "rows"
+    return {"source": "rows", **given} if is_rows and isinstance(given, dict) else given
+
+
+Argument = Annotated[Single | Rows, Field(discriminator="source"), BeforeValidator(_tagged)]
+Row = dict[str, str]
+ArgumentValue = str | tuple[str, ...] | tuple[Row, ...]
 
 
 def is_list(argument: Argument) -> bool:
@@ -126,6 +181,13 @@ class Tool(Value):
     not_after: Annotated[tuple[Name, ...], Field(max_length=64)] = ()
     # And so it does once a person has rejected or cancelled one of these.
     not_after_refusal_of: Annotated[tuple[Name, ...], Field(max_length=64)] = ()
+    result: dict[Name, ResultField] = Field({}, max_length=32, exclude_if=not_)
+    # Once it is done, the task takes another turn, and its models see the result.
+    continues: StrictBool = Field(False, exclude_if=not_)
+    # The audiences whose material its arguments may carry.
+    may_receive: frozenset[Audience] = Field(frozenset(), exclude_if=not_)
+    # The argument, bound to the record, beyond which the endpoint does not look.
+    confined_by: Name | None = Field(None, exclude_if=not_)
 
     @model_validator(mode="after")
     def _names_its_readers(self) -> Self:
@@ -140,12 +202,22 @@ class Tool(Value):
         return self
 
     @model_validator(mode="after")
-    def _a_lookup_carries_nothing_of_the_models(self) -> Self:
+    def _a_lookup_carries_no_words_of_the_models(self) -> Self:
         if not self.lookup:
             return self
+        key = self.arguments.get(self.confined_by or "")
+        if self.confined_by and not (isinstance(key, Bound) and key.value.startswith("record.")):
+            raise ValueError("`confined_by` must name an argument that is bound to the record")
         for name, argument in self.arguments.items():
-            if not isinstance(argument, Bound | Choice) or argument.type == "document":
-                raise ValueError(f"{name}: a lookup's arguments are bound, or a choice of values")
+            if isinstance(argument, Prose | Rows) or argument.type == "document":
+                raise ValueError(
+                    f"{name}: a lookup's arguments are bound, results, evidence or listed values"
+                )
+            if isinstance(argument, Evidence) and not (self.may_receive and self.confined_by):
+                raise ValueError(
+                    f"{name}: a lookup takes evidence only with `may_receive`, the audiences that "
+                    "its endpoint may learn from, and `confined_by`, a record-bound argument"
+                )
             if isinstance(argument, Bound) and argument.on_mismatch == "review":
                 raise ValueError(f"{name}: a lookup is never reviewed")
         if self.audience is None:
@@ -153,7 +225,7 @@ class Tool(Value):
         holds = (
             self.not_after or self.not_after_refusal_of or any(b.unreviewed for b in self.budgets)
         )
-        if holds or self.second_reviewer_above is not None:
+        if holds or self.at_most or self.second_reviewer_above is not None:
             raise ValueError("a lookup is never reviewed")
         return self
 
@@ -169,7 +241,9 @@ class Tool(Value):
 
     def _only(self, type_: str) -> str | None:
         match [(name, each) for name, each in self.arguments.items() if each.type == type_]:
-            case [(name, Bound() | _Open(required=True) as only)] if not is_list(only):
+            case [(name, Bound() | FromResult() | _Open(required=True) as only)] if not is_list(
+                only
+            ):
                 return name
         return None
 
@@ -182,10 +256,33 @@ class Tool(Value):
     def currency(self) -> str | None:
         return self._only("currency")
 
+    @property
+    def at_most(self) -> tuple[str, ...]:
+        """What the running total of its amount may not pass unreviewed."""
+        amount = self.arguments.get(self.amount or "")
+        return amount.at_most if isinstance(amount, _Limited) else ()
+
+    @cached_property
+    def parts(self) -> dict[str, Single]:
+        """Each argument that is one value or list and, as ROWS.FIELD, each field of rows."""
+        found: dict[str, Single] = {}
+        for name, each in self.arguments.items():
+            fields = each.fields if isinstance(each, Rows) else {"": each}
+            found |= {f"{name}.{key}".rstrip("."): field for key, field in fields.items()}
+        return found
+
+    @property
+    def shows_result(self) -> bool:
+        return self.lookup or self.continues
+
+    @property
+    def result_audience(self) -> str:
+        return self.audience or "staff"
+
     def cost(self, arguments: Mapping[str, object]) -> Cost:
         """Of one action, from its checked arguments."""
         amount = Decimal(str(arguments[self.amount])) if self.amount else Decimal(0)
-        return Cost(amount, str(arguments[self.currency]) if self.currency else "")
+        return Cost(amount, str(arguments[self.currency]) if self.currency else "", arguments)
 
     def reviewers_for(self, total: Decimal) -> int:
         above = self.second_reviewer_above
@@ -196,13 +293,26 @@ class Tool(Value):
         return any(b.per == "record" and b.count == 1 and not b.unreviewed for b in self.budgets)
 
     @property
+    def limited_on_record(self) -> bool:
+        """Whether what it has done on a record before decides what it may do there."""
+        by_value = any(each.argument for each in self.budgets)
+        return self.once_per_record or by_value or bool(self.at_most)
+
+    def once_for(self, arguments: Mapping[str, object]) -> tuple[str, ...] | None:
+        """If it runs once on a record, nothing; if once for a value there, that value."""
+        if self.once_per_record:
+            return ()
+        once = (b.argument for b in self.budgets if b.count == 1 and not b.unreviewed)
+        return next(((key, folded(str(arguments[key]))) for key in once if key), None)
+
+    @property
     def repeatable(self) -> bool:
         """Whether a second send of one action does no harm."""
         return self.lookup or (self.request is not None and self.request.idempotent)
 
     def record_fields(self) -> Iterator[tuple[str, str]]:
         """Each record field that an argument refers to, with the argument's type."""
-        for argument in self.arguments.values():
+        for argument in self.parts.values():
             match argument:
                 case Bound(value=one) if one == RECORD_ID:
                     pass
@@ -237,28 +347,3 @@ class Workflow(Value):
         if audiences is None:
             audiences = CUSTOMER_READS if writes_out else "requester"
         return requester_reads if audiences == "requester" else requester_reads & audiences
-
-    def check_against(self, kind: RecordKind | None) -> None:
-        """Raise ValueError if the workflow refers to a field that its record does not have."""
-        fields = kind.fields if kind else {}
-        for name in self.visible_fields:
-            if name not in fields:
-                raise ValueError(f"visible_fields: the record has no field {name}")
-        for tool_name, tool in self.tools.items():
-            bound = (each.value for each in tool.arguments.values() if isinstance(each, Bound))
-            if kind is None and (
-                RECORD_ID in bound or any(b.per == "record" for b in tool.budgets)
-            ):
-                raise ValueError(f"tools.{tool_name}: the workflow has no `record`")
-            if tool.lookup and "unverified" not in self.origins:
-                raise ValueError(
-                    f"tools.{tool_name}: a lookup's result is unverified; add that to `origins`"
-                )
-            for name, type_ in tool.record_fields():
-                if name not in fields or fields[name].type != type_:
-                    raise ValueError(f"tools.{tool_name}: the record has no {type_} field {name}")
-            # The drafter is shown a choice's values, so they must count as exposure.
-            choices = (each for each in tool.arguments.values() if isinstance(each, Choice))
-            for field in (field for choice in choices for field in choice.fields):
-                if field.removeprefix("record.") not in self.visible_fields:
-                    raise ValueError(f"tools.{tool_name}: {field} must be in visible_fields")

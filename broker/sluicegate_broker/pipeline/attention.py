@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import partial
 
 from ..core.approval import Action
-from ..core.decide import rests_on_mail
 from ..core.grant import Grant, thawed
+from ..core.holds import rests_on_mail
 from ..store import attention, tables
 from ..store.attention import ANY_REPLY
 from ..store.damage import BAD_DATA

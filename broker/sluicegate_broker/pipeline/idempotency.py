@@ -22,14 +22,21 @@ def first_key(broker: Broker, account: str, record: str, tool: str) -> str:
     return _key(broker, account, record, tool)
 
 
-def next_key(broker: Broker, row: Row, tool: str, history: Sequence[PastAction]) -> str:
-    """The first of the record's keys that is not spent. `row` is a task or an action on it.
+def runs_once(action: Action) -> bool:
+    """On its record, or for one value there."""
+    return action.tool.once_for(action.decision.arguments) is not None
+
+
+def next_key(broker: Broker, row: Row, action: Action, history: Sequence[PastAction]) -> str:
+    """The first key that is not spent, for an action that runs once. `row` is it or its task.
 
     The series is fixed, so a restored database goes through the same keys again.
     """
     spent = {each.spent_key for each in history}
-    later = (_key(broker, row.account, row.record, tool, str(number)) for number in count(1))
-    key = first_key(broker, row.account, row.record, tool)
+    value = action.tool.once_for(action.decision.arguments) or ()
+    about = (row.account, row.record, action.decision.name, *value)
+    later = (_key(broker, *about, str(number)) for number in count(1))
+    key = _key(broker, *about)
     while key in spent:
         key = next(later)
     return key
@@ -41,8 +48,8 @@ def key_of(
     name = action.decision.name
     if action.decision.verdict == "deny":
         return _key(broker, task.account, action.id)
-    if action.tool.once_per_record:
-        return next_key(broker, task, name, history)
+    if runs_once(action):
+        return next_key(broker, task, action, history)
     # A model that is asked again may order its proposals otherwise.
     alone = action.tool.max_calls == 1 and not action.tool.lookup
     return _key(broker, task.account, task.id, name, "" if alone else str(position))
@@ -61,7 +68,7 @@ async def spend(unit: Unit, row: Row, action: Action) -> None:
     An endpoint also refuses a key under which it has paid other values. It may have done so before
     a restore, or for an action that a person took for unsent. The next key would then pay again.
     """
-    if not (action.tool.once_per_record and row.attempts and (request := action.tool.request)):
+    if not (runs_once(action) and row.attempts and (request := action.tool.request)):
         return
     restored_at = float(await restore_notes.get(unit, restore_notes.COVERED) or "-inf")
     in_doubt_at = max(

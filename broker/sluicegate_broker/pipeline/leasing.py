@@ -1,32 +1,27 @@
 """Answers a claim: checks everything again, and leases the exact request (guarantees 7, 8)."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
-from sluicegate_contracts import Attachment, Claim, Lease, LeasedAction
+from sluicegate_contracts import Claim
 
 from ..broker import Broker
 from ..config.checked import Config
-from ..connectors import CredentialUnavailable, Sending, Unsendable
-from ..core import budgets
+from ..connectors import CredentialUnavailable, Unsendable
+from ..core import at_most, budgets
 from ..core.approval import NOT_PERMITTED, RESERVING, REVOKED, WITHDRAWN, Action, Void
-from ..core.decide import attachments
 from ..core.history import objections
 from ..notices.delivery import lease_notices
-from ..store import controls, pending_actions, pipeline_queries, reservations, tables
+from ..store import controls, pending_actions, pipeline_queries, reservations
 from ..store.history import Histories
 from ..store.reservations import Reservations
-from ..store.unit import Row, Unit, new_step_id
-from . import actions, changes, idempotency, outbox
+from ..store.unit import Row, Unit
+from . import actions, changes, idempotency, leases, outbox
 from .batches import TooLargeTogether, answered
 from .polls import lease_polls
 
 _log = logging.getLogger("sluicegate.pipeline")
-# Covers clocks that differ, and the outcome's way back.
-_MARGIN_SECONDS = 5
 _KEY_FORGOTTEN = Void("expired", "key_forgotten", "The endpoint may have forgotten its key by now.")
 _SENT_BEFORE = Void(
     "superseded", "sent_before_restore", "It ran for this record before the database was restored."
@@ -35,80 +30,6 @@ _SENT_BEFORE = Void(
 _LAPSES_AFTER_SECONDS = budgets.DAY_SECONDS - 60
 _BUDGET_WAIT_SECONDS = 300
 _RESTORED = "It waits until an operator has reconciled the restored database."
-
-
-def _quiet_at(config: Config, unit: Unit, action: Action) -> float:
-    """When a lease that is granted now can no longer be sending."""
-    timeout = config.connectors[action.tool.connector].spec.timeout_seconds
-    return unit.now + config.delivery.lease_seconds + timeout + _MARGIN_SECONDS
-
-
-async def _attached(unit: Unit, action: Action) -> tuple[Attachment, ...]:
-    approved = attachments(action.tool, action.exposure, action.decision.arguments)
-    files = await pipeline_queries.load_files(unit, (document.id for document in approved))
-    if any(hashlib.sha256(files[d.id].content).hexdigest() != d.sha256 for d in approved):
-        raise AssertionError("an attachment is not the file that was approved")
-    return tuple(Attachment(name=d.name, content=files[d.id].content) for d in approved)
-
-
-async def _lease(
-    config: Config, unit: Unit, row: Row, action: Action, claim: Claim, key: str
-) -> int:
-    """Queue the lease of an action or, if it is `unknown`, of its status check. Gives its size."""
-    connector = config.connectors[action.tool.connector]
-    quiet_at = _quiet_at(config, unit, action)
-    sending = Sending(
-        account=row.account,
-        action_id=row.id,
-        key=key,
-        tool=action.tool,
-        arguments=action.decision.arguments,
-        until=quiet_at,
-        attachments=await _attached(unit, action),
-        thread=action.thread,
-        reviewed=bool(action.approvers),
-        status_check=row.state == "unknown",
-    )
-    build = connector.request
-    request = await unit.compute(build, sending) if connector.request_is_slow else build(sending)
-    leased = LeasedAction(
-        step_id=new_step_id(),
-        action_id=row.id,
-        tool=row.tool,
-        start_by=datetime.fromtimestamp(unit.now + config.delivery.lease_seconds, UTC),
-        timeout_seconds=connector.spec.timeout_seconds,
-        documents=action.exposure.for_spans(),
-        request=request,
-    )
-    unit.insert(
-        tables.leases,
-        id=leased.step_id,
-        account=row.account,
-        action_id=row.id,
-        status_check=sending.status_check,
-    )
-    if sending.status_check:
-        here = row.traceparent
-        unit.update(tables.actions, row.id, due_at=quiet_at, status_checks=row.status_checks + 1)
-        unit.record(row.account, "action.status_check", row.id, task=row.task_id)
-    else:
-        here = actions.move(
-            unit,
-            row,
-            "executing",
-            "leased",
-            "An executor is carrying it out.",
-            lease_id=leased.step_id,
-            leased_at=unit.now,
-            attempts=row.attempts + 1,
-            idempotency_key=key,
-            message_id=connector.message_id(row.id),
-            due_at=quiet_at,
-            quiet_at=quiet_at,
-        )
-    message = Lease.seal(leased, claim).model_dump_json()
-    unit.add_step("lease", row.account, row.id, here, message)
-    return len(message)
 
 
 @dataclass(frozen=True)
@@ -135,9 +56,9 @@ async def _present(broker: Broker, unit: Unit, batch: Sequence[tuple[Row, Action
     once = {
         row.id: idempotency.first_key(broker, row.account, row.record, row.tool)
         for row, action in batch
-        if action.tool.once_per_record
+        if action.tool.limited_on_record
     }
-    limited = [(row.task_id, action.grant) for row, action in batch if action.tool.budgets]
+    limited = [(r.task_id, a.grant) for r, a in batch if a.tool.budgets or a.tool.at_most]
     lapsed = [action.grant for row, action in batch if _has_lapsed(unit, row, action)]
     await reservations.lock(unit, lapsed)
     with_history = (r for r, _ in batch if r.id in once or (r.unreviewed and not r.lookup))
@@ -178,14 +99,19 @@ def _barred(config: Config, unit: Unit, row: Row, action: Action, now: _Present)
         for each in objections(row.tool, action.tool, now.histories.of(row)):
             sentence = f"{each.sentence} Redraft it, for a person to review it."
             return Void("superseded", each.code, sentence)
-    if row.id in now.sent_before_restore:
+        reserved = now.reserved.seen_by(row.task_id, action.grant, without=row.id)[row.tool]
+        cost, calls = action.tool.cost(action.decision.arguments), action.exposure.calls
+        for code, sentence in at_most.breaches(action.grant, calls, action.tool, reserved, cost):
+            return Void("superseded", code, f"{sentence} Redraft it, for a person to review it.")
+    # Of a tool that may run again, the restore has forgotten the values and sums. A person decides.
+    if row.id in now.sent_before_restore and (action.tool.once_per_record or row.unreviewed):
         return _SENT_BEFORE
     # An action that was thought not sent can turn out done after this one took its share.
     if full := _no_room(row, action, now, day=False):
         return Void("superseded", "budget_exceeded", full)
     if row.doubted_at is not None and (request := action.tool.request):
         forgotten_at = row.doubted_at + request.idempotency_hours * 3_600
-        if _quiet_at(config, unit, action) >= forgotten_at:
+        if leases.quiet_from(config, unit, action) >= forgotten_at:
             return _KEY_FORGOTTEN
     return None
 
@@ -211,10 +137,10 @@ async def _try_to_lease(
 ) -> int:
     config, key = broker.config, row.idempotency_key
     # While it waited, another action on the record may have spent the key.
-    if action.tool.once_per_record and not row.attempts and row.doubted_at is None:
-        key = idempotency.next_key(broker, row, row.tool, now.histories.of(row))
+    if idempotency.runs_once(action) and not row.attempts and row.doubted_at is None:
+        key = idempotency.next_key(broker, row, action, now.histories.of(row))
     try:
-        return await _lease(config, unit, row, action, claim, key)
+        return await leases.queue(config, unit, row, action, claim, key)
     except CredentialUnavailable as error:
         _log.warning("a credential is unavailable connector=%s", action.tool.connector)
         if row.state == "authorized":
@@ -233,7 +159,7 @@ async def grant_leases(broker: Broker, unit: Unit, claims: Sequence[Claim]) -> N
     """
     config = broker.config
     # A lease to a key that its executor has dropped would only turn into `unknown`.
-    needed_until = unit.now + _MARGIN_SECONDS
+    needed_until = unit.now + leases.MARGIN_SECONDS
     live = [claim for claim in claims if claim.key_held_until.timestamp() > needed_until]
     pairs = await lease_notices(broker, unit, await answered(broker, unit, ("order",), live))
     pairs = await lease_polls(broker, unit, pairs)

@@ -13,6 +13,7 @@ from ..core.access import LOOKED_UP, Labels
 from ..core.approval import Action
 from ..core.exposure import Exposure
 from ..core.grant import thawed
+from ..core.recipients import each_of
 from ..store import pipeline_queries
 from ..store.intake import add_document
 from ..store.search import Search
@@ -63,7 +64,7 @@ def file_result(
     picked = (
         v for k, v in action.decision.arguments.items() if tool.arguments[k].source != "bound"
     )
-    name = " ".join([row.tool, *(v if isinstance(v, str) else " ".join(v) for v in picked)])
+    name = " ".join([row.tool, *(each for v in picked for each in each_of(v))])
     add_document(
         unit,
         id_,

@@ -140,7 +140,7 @@ async def _may_have_had_another_key(unit: Unit, row: Row, action: Action) -> boo
     status = action.tool.request.status if action.tool.request else None
     if not row.attempts and status and ACTION in names_in(status.path, dict(status.query)):
         return True
-    if row.attempts or not action.tool.once_per_record:
+    if row.attempts or not idempotency.runs_once(action):
         return False
     return await pipeline_queries.sharing_key(unit, row, "failed") is not None
 

@@ -77,7 +77,10 @@ async def check_edit(
 
     `held_against` is for the filter and the canaries, where those get more than was shown.
     """
-    edited = [each for each in json.loads(proposal)["arguments"].values() if isinstance(each, str)]
+    given = json.loads(proposal)["arguments"].values()
+    rows = (row for each in given if isinstance(each, list) for row in each)
+    cells = (cell for row in rows if isinstance(row, dict) for cell in row.values())
+    edited = [each for each in (*given, *cells) if isinstance(each, str)]
     work = partial(_examine, broker.config, shown, editors, 0, proposal)
     answers = answers_about(broker, held_against or shown, edited, by_model)
     return await check(answers, shown, "", [work])

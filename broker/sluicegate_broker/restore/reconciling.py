@@ -105,7 +105,7 @@ class Reconciling:
                 each for each in (*known, *workflow.accounts) if serves(workflow.accounts, each)
             }
             for name, tool in workflow.tools.items():
-                if tool.once_per_record and workflow.record and not tool.lookup:
+                if tool.limited_on_record and workflow.record and not tool.lookup:
                     for account in served - {"*"}:
                         found.setdefault((account, name), set()).add(workflow.record)
         return found
@@ -164,7 +164,7 @@ class Reconciling:
         found = {of: kinds for (of, name), kinds in every.items() if name == tool}
         for workflow in self.broker.config.workflows.values():
             spec = workflow.tools.get(tool)
-            if account and spec and spec.once_per_record and serves(workflow.accounts, account):
+            if account and spec and spec.limited_on_record and serves(workflow.accounts, account):
                 found.setdefault(account, set()).add(workflow.record or "")
         found = {of: kinds for of, kinds in found.items() if account in (None, of)}
         if not found:

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 
 from ..core.decision import Decision
+from ..core.provenance import with_cells
+from ..core.recipients import each_of
 from ..text.findings import Findings
 from .tables import actions
 from .unit import Row, Unit
@@ -19,7 +21,7 @@ async def written_by_model(unit: Unit, task: Row) -> list[str]:
     for row in await unit.rows(_FIRST_VERSIONS, {"task": task.id}):
         decision = Decision.model_validate_json(row.decision)
         for value in decision.arguments.values():
-            texts += [value] if isinstance(value, str) else value
-        texts += [each.attempted for each in decision.provenance.values() if each.attempted]
+            texts += each_of(value)
+        texts += [each.attempted for _, each in with_cells(decision.provenance) if each.attempted]
         texts += [each.target for removed in decision.removed.values() for each in removed]
     return texts

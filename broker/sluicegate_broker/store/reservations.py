@@ -20,11 +20,12 @@ a = actions.c
 _HELD = sa.select(a.id, a.tool, a.unreviewed, a.currency, a.amount).where(
     a.reserved_at.is_not(None)
 )
+_IF_BY_VALUE = sa.case((a.tool.in_(sa.bindparam("by_value", expanding=True)), a.decision))
 _OF_TASKS_AND_RECORDS = sa.union_all(
-    _HELD.add_columns(sa.literal_column("'task'"), a.task_id).where(
+    _HELD.add_columns(sa.literal_column("'task'"), a.task_id, sa.cast(sa.null(), sa.Text)).where(
         a.task_id.in_(sa.bindparam("tasks", expanding=True))
     ),
-    _HELD.add_columns(sa.literal_column("'record'"), a.record).where(
+    _HELD.add_columns(sa.literal_column("'record'"), a.record, _IF_BY_VALUE).where(
         a.account == sa.bindparam("owner"), a.record.in_(sa.bindparam("keys", expanding=True))
     ),
 )
@@ -38,17 +39,28 @@ def stored(amount: Decimal) -> int:
     return int(amount.scaleb(_SCALE))
 
 
-def _reserved(per: Scope, unreviewed: bool, currency: str, count: int, amount: int) -> Reserved:
-    return Reserved(per, unreviewed, currency, int(count), Decimal(amount).scaleb(-_SCALE))
+def _reserved(
+    per: Scope,
+    unreviewed: bool,
+    currency: str,
+    count: int,
+    amount: int,
+    decision: str | None = None,
+) -> Reserved:
+    total, arguments = (
+        Decimal(amount).scaleb(-_SCALE),
+        json.loads(decision or "{}").get("arguments"),
+    )
+    return Reserved(per, unreviewed, currency, int(count), total, arguments or {})
 
 
 def _counted(grant: Grant) -> list[str]:
     return [name for name, tool in grant.tools.items() if tool.spec.budgets or tool.spec.amount]
 
 
-def _daily(grant: Grant) -> list[str]:
-    tools = grant.tools.items()
-    return [name for name, tool in tools if any(b.per == "day" for b in tool.spec.budgets)]
+def _with_budget(grants: TaskGrants, per: str) -> set[str]:
+    tools = (each for _, grant in grants for each in grant.tools.items())
+    return {name for name, tool in tools if any(b.per == per for b in tool.spec.budgets)}
 
 
 def _places(task_id: str, grant: Grant) -> dict[Scope, str]:
@@ -66,13 +78,14 @@ class Reservations:
     async def _load(self, unit: Unit, account: str, grants: TaskGrants, day: bool) -> None:
         keys = {grant.record.key for _, grant in grants if grant.record}
         values = {"owner": account, "tasks": list(dict(grants)), "keys": list(keys)}
-        tools = {tool for _, grant in grants for tool in _daily(grant)} if day else set()
+        values["by_value"] = list(_with_budget(grants, "value"))
+        tools = _with_budget(grants, "day") if day else set()
         held, totals = await unit.together(
             unit.rows(_OF_TASKS_AND_RECORDS, values), day_totals.read(unit, account, tools)
         )
-        for id_, tool, unreviewed, currency, amount, per, place in held:
+        for id_, tool, unreviewed, currency, amount, per, place, decision in held:
             self._held[account, tool, per, place][id_] = _reserved(
-                per, unreviewed, currency, 1, amount
+                per, unreviewed, currency, 1, amount, decision
             )
         for number, (tool, *total) in enumerate(totals):
             self._held[account, tool, "day", ""][f"total {number}"] = _reserved("day", *total)

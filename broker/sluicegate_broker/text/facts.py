@@ -9,7 +9,7 @@ from sluicegate_contracts import FactSpan
 from ..core.addresses import addresses_in
 from ..core.base import Value
 from ..core.exposure import Excerpt
-from ..core.values import MAILBOX, TOKEN
+from ..core.mentions import MAILBOX, TOKEN
 from .pacing import Pace
 from .placeholders import Swap
 

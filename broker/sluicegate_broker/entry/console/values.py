@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from ...app.views import ActionView
 from ...app.warnings import appearing, stated_in
 from ...core.approval import Action
-from ...core.arguments import Provenance, options
+from ...core.arguments import options
+from ...core.provenance import Provenance
+from ...core.recipients import each_of
 from ...core.values import spelling_in
 from ...core.workflow import Bound, Choice, is_list
 from .marked import Piece, pieces
@@ -99,4 +101,4 @@ def subject(action: Action) -> str | None:
 
 def recipients(action: Action) -> list[str]:
     given = (action.decision.arguments.get(name, ()) for name in action.tool.destinations)
-    return [each for value in given for each in ((value,) if isinstance(value, str) else value)]
+    return [each for value in given for each in each_of(value)]

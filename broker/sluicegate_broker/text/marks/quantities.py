@@ -6,6 +6,7 @@ from decimal import Decimal
 from sluicegate_notation import currencies
 
 from ...core import money
+from ...core.values import decimals
 from . import negatives, numerals, rates
 from .figure import Figure
 from .words import spellings
@@ -220,7 +221,7 @@ def _amount(
     if _has_minus(lower, start, floor):
         negative, start = True, start - 1
     code = _currency(*before, after) if after else _currency(*before)
-    key = _key(numbers, code not in _DECIMAL_POINT and money.decimals(code) < 3, times) + tail
+    key = _key(numbers, code not in _DECIMAL_POINT and decimals(code) < 3, times) + tail
     if glued := _TAIL.match(lower, end):
         key, end = (key, end) if glued[0] in ("cr", "dr") else (key + glued[0], glued.end())
     cents = _AND_CENTS.match(lower, end)

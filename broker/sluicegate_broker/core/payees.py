@@ -1,0 +1,45 @@
+"""Check 35: the account numbers in a task's documents, against the payee that an action has."""
+
+from collections.abc import Iterator
+
+from .decision import Decision
+from .exposure import Exposure, StatedAccount
+from .recipients import each_of
+from .values import folded
+from .workflow import Tool
+
+# Any shorter, and one number could be part of another by chance.
+_FEWEST_CHARS = 6
+
+
+def payees_of(spec: Tool) -> list[str]:
+    """The arguments that say who gets money."""
+    pays = any(each.type == "money" for each in spec.parts.values())
+    return [
+        key
+        for key, each in spec.arguments.items()
+        if not spec.lookup and (each.type == "iban" or (pays and key in spec.destinations))
+    ]
+
+
+def _is_one_account(one: str, other: str) -> bool:
+    """An IBAN holds the number that the account has in its country."""
+    short, long = sorted((folded(one), folded(other)), key=len)
+    national = short.isdigit() and len(short.lstrip("0")) >= _FEWEST_CHARS
+    return short == long or (national and not long.isdigit() and short.lstrip("0") in long)
+
+
+def other_accounts(
+    spec: Tool, exposure: Exposure, decision: Decision
+) -> Iterator[tuple[str, StatedAccount]]:
+    """Each stated account that is none of those which the broker filled in, with the first."""
+    keys = [key for key in payees_of(spec) if key in decision.provenance]
+    filled = (
+        k
+        for k in keys
+        if decision.provenance[k].source == "result" or decision.provenance[k].trusted
+    )
+    payees = [each for key in filled for each in each_of(decision.arguments[key])]
+    for stated in exposure.accounts if payees else ():
+        if not any(_is_one_account(payee, stated.number) for payee in payees):
+            yield payees[0], stated
