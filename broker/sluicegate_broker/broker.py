@@ -40,6 +40,10 @@ class Broker:
     editing: defaultdict[str, asyncio.Lock] = field(
         default_factory=lambda: defaultdict(asyncio.Lock)
     )
+    # The same for its cancellations of tasks.
+    cancelling: defaultdict[str, asyncio.Lock] = field(
+        default_factory=lambda: defaultdict(asyncio.Lock)
+    )
     # The accounts for which a child process is replaying a policy.
     replaying: set[str] = field(default_factory=set)
     # By stage and pool: when the newest step was sent whose answer this replica has handled.

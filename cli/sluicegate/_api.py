@@ -94,8 +94,8 @@ class Api:
     async def reject(self, id_: str, reason: str) -> Json:
         return await self.call("POST", "actions", id_, "reject", body={"reason": reason})
 
-    async def cancel(self, id_: str, reason: str) -> Json:
-        return await self.call("POST", "actions", id_, "cancel", body={"reason": reason})
+    async def cancel(self, collection: str, id_: str, reason: str) -> Json:
+        return await self.call("POST", collection, id_, "cancel", body={"reason": reason})
 
     async def preview(self, id_: str, digest: str, arguments: Json) -> Json:
         body = {"digest": digest, "arguments": arguments}

@@ -158,6 +158,12 @@ OPERATIONS = {
     "POST /v1/tasks/{id}/retry": Operation(
         "retry_task", "Retry a failed task", note="For its requester, or an admin."
     ),
+    "POST /v1/tasks/{id}/cancel": Operation(
+        "cancel_task",
+        "Cancel a running task",
+        note="For its requester, an admin, or someone who may review its actions.",
+        body=actions.Cancellation,
+    ),
     "POST /v1/tasks/{id}/redraft": Operation(
         "redraft_task",
         "Have a task drafted again",

@@ -72,6 +72,7 @@ ROUTES = [
     Route("GET /v1/tasks", ANY),
     *both("GET /tasks/{task}", ANY),
     *both("POST /tasks/{task}/retry", ADMIN),
+    *both("POST /tasks/{task}/cancel", {"reviewer", "admin"}),
     *both("POST /tasks/{task}/redraft", REVIEWER),
     Route(
         "POST /v1/replies", {"agent"}, {"workflow": "claims", "record": "{claim}", "text": "Hi."}

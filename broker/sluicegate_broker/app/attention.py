@@ -20,6 +20,7 @@ _SENTENCES = {
     "denied": "The action {tool} was denied.",
     "rejected": "The mail has no answer, since its reply was rejected.",
     "task_failed": "The task failed.",
+    "task_cancelled": "The task was stopped before its end.",
     "task_blocked": "The draft was withheld.",
     "unanswered": "No answer was found for the customer.",
     "unreadable": "A mail could not be read, so nobody has answered it.",

@@ -32,7 +32,9 @@ class Redraft(Value):
     feedback: Annotated[Text, Field(max_length=2_000)] = ""
 
 
-def _check_who(caller: Caller, task: Row, effects: Sequence[Row]) -> None:
+def check_requester_or_reviewer(
+    caller: Caller, task: Row, effects: Sequence[Row], verb: str
+) -> None:
     config, session = caller.broker.config, caller.session
     if session.user == task.requester:
         return
@@ -47,14 +49,14 @@ def _check_who(caller: Caller, task: Row, effects: Sequence[Row]) -> None:
         ended=[actions.load(row) for row in checked if row.task_id == task.id],
         pending=[actions.load(row) for row in checked if row.state in _PENDING],
     ):
-        detail = "Only its requester, or someone who may review its actions, can redraft a task."
+        detail = f"Only its requester, or someone who may review its actions, can {verb} a task."
         raise Refusal("forbidden", "not_permitted", detail)
 
 
 def _check_has_ended(task: Row) -> None:
     tasks.check_not_redrafted(task)
     if task.state == "running":
-        raise Refusal("conflict", "still_running", "The task is still running. Wait for its end.")
+        raise Refusal("conflict", "still_running", "The task is still running. Wait, or cancel it.")
     if thawed(task.frozen_grant).by_hand:
         detail = "No model drafted this reply. Edit it, write another, or start a task."
         raise Refusal("conflict", "written_by_hand", detail)
@@ -90,7 +92,7 @@ async def _prepare(
     chain = await pending_actions.redraft_chain(unit, task)
     rows = await pending_actions.of_tasks(unit, task.account, chain, lock)
     effects = [row for row in rows if not row.lookup]
-    _check_who(caller, task, effects)
+    check_requester_or_reviewer(caller, task, effects, "redraft")
     _check_has_ended(task)
     pending = [row for row in rows if row.state in _PENDING]
     # One that waits for another attempt may have taken effect, and is about to become `unknown`.

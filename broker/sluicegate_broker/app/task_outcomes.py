@@ -19,6 +19,7 @@ Outcome = Literal[
     "sent",
     "rejected",
     "replaced",
+    "cancelled",
     "refused",
     "answered",
     "unanswered",
@@ -50,8 +51,12 @@ def outcome_of(task: Row, actions: Sequence["ActionView"], answered: bool) -> Ou
     states = {each.state for each in effects if each not in taken_over}
     if task.redrafted_by:
         states &= RESERVING
+    elif task.cancelled_at is not None:
+        states &= RESERVING - {"done"}
     if found := next((word for each, word in _BY_STATE.items() if each in states), None):
         return found
+    if task.cancelled_at is not None and not task.redrafted_by:
+        return "cancelled"
     if task.redrafted_by or taken_over:
         return "replaced"
     if task.state != "completed":

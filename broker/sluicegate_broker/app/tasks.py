@@ -262,6 +262,8 @@ async def _check_grant_stands(caller: Caller, unit: Unit, row: Row) -> None:
     """A retry must bring back nothing that has been withdrawn since the task started."""
     if why := ERASED if row.erased_at else RECALLED if row.recalled_at else None:
         raise Refusal("conflict", why.code, f"{why.sentence} Start the task again.")
+    if row.cancelled_at is not None:
+        raise Refusal("conflict", "cancelled", "A person cancelled it. Redraft it, or start anew.")
     config, grant = caller.broker.config, thawed(row.frozen_grant)
     requester = caller.session if caller.session.user == row.requester else grant.session
     check_may_start(config.workflows.get(grant.workflow), requester)

@@ -167,6 +167,7 @@ ERASED = Void("superseded", "erased", "Data that it was drafted from has been er
 REVOKED = Void(
     "superseded", "user_revoked", "Someone who asked for, edited or approved it is revoked."
 )
+TASK_CANCELLED = Void("rejected", "cancelled", "Its task has been cancelled.")
 REDRAFTED = Void("superseded", "redrafted", "A redraft has taken its place.")
 ANSWERED = Void("superseded", "answered_by_hand", "A reply that was written by hand has been sent.")
 FOLLOWED_UP = Void("superseded", "followed_up", "The customer wrote again, and a new task answers.")

@@ -24,6 +24,7 @@ _TASK_STATES = {
     "task.completed": "completed",
     "task.blocked": "blocked",
     "task.failed": "failed",
+    "task.cancelled": "failed",
 }
 _FIRST_STATES = {"allow": "authorized", "review": "in_review", "deny": "denied"}
 TOLD = (

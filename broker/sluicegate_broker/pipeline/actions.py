@@ -16,6 +16,7 @@ from ..core.approval import (
     RECALLED,
     RESERVING,
     TAKEN_OVER,
+    TASK_CANCELLED,
     TRANSITIONS,
     Action,
     ActionState,
@@ -60,6 +61,8 @@ def check_present(
         return ERASED
     if row.recalled_at is not None:
         return RECALLED
+    if row.cancelled_at is not None:
+        return TASK_CANCELLED
     version = versions.get((row.account, row.record))
     revision = revision_now(config, row, action)
     return voided(action, row.digest, row.expires_at, now, version, revision)

@@ -26,7 +26,7 @@ def count(unit: Unit) -> None:
             metrics.DECISIONS.add(verdict=detail["verdict"], tool=detail["tool"], reason=reason)
         if event == "alert.raised":
             metrics.ALERTS.add(kind=detail["kind"])
-        if event in ("task.completed", "task.blocked", "task.failed"):
+        if event in ("task.completed", "task.blocked", "task.failed", "task.cancelled"):
             metrics.TASKS.add(state=event.removeprefix("task."))
         if event in ("task.failed", "document.failed"):
             metrics.FAILURES.add(stage=detail.get("stage", "none"), code=detail["code"])

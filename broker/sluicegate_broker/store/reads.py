@@ -91,6 +91,7 @@ ACTIONS = sa.select(
     tasks.c.last_document,
     tasks.c.recalled_at,
     tasks.c.erased_at,
+    tasks.c.cancelled_at,
 ).join_from(actions, tasks)
 READABLE_ACTIONS = ACTIONS.where(actions.c.account == _ACCOUNT, _TASK_OPENS)
 _OPEN_AMONG = READABLE_ACTIONS.with_only_columns(actions.c.id).where(

@@ -225,6 +225,8 @@ tasks = sa.Table(
     sa.Column("redrafter", sa.Text),
     sa.Column("feedback", sa.Text),
     sa.Column("redrafted_by", sa.Text),
+    # Its state is then `failed`, and it is never retried.
+    sa.Column("cancelled_at", sa.Double),
     sa.Index("tasks_by_account", "account", "id"),
     sa.Index("tasks_by_requester", "account", "requester", "id"),
     sa.Index("tasks_by_home", "account", "home"),

@@ -265,6 +265,11 @@ class AsyncClient:
         """The task, once it is no longer `running`. Its actions may still be open."""
         return await self._wait(Task, "tasks", id, ("running",), timeout)
 
+    async def cancel_task(self, id: str, *, reason: str = "") -> Task:
+        """Stop a running task, and its actions that wait. What has been sent stays as it is."""
+        body = {"reason": reason}
+        return _as(Task, await self._connection.request("POST", "tasks", id, "cancel", body=body))
+
     async def redraft(
         self, id: str, *, feedback: str = "", idempotency_key: str | None = None
     ) -> Task:

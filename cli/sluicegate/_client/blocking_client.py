@@ -128,6 +128,7 @@ class Client:
     start_task = _blocking(AsyncClient.start_task)
     get_task = _blocking(AsyncClient.get_task)
     wait_for_task = _blocking(AsyncClient.wait_for_task)
+    cancel_task = _blocking(AsyncClient.cancel_task)
     redraft = _blocking(AsyncClient.redraft)
     write_reply = _blocking(AsyncClient.write_reply)
     list_attention = _blocking(AsyncClient.list_attention)

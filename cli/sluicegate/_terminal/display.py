@@ -14,6 +14,7 @@ _GOOD, _BAD = ("ready", "completed", "done"), ("denied", "failed", "blocked", "u
 _OUTCOMES = {
     **{each: (each, "green") for each in ("sent", "answered")},
     **{each: (each, "yellow") for each in ("running", "sending", "rejected", "replaced")},
+    "cancelled": ("cancelled", "yellow"),
     "waiting": ("waiting for review", "yellow"),
     "unknown": ("outcome unknown", "red"),
 }
@@ -195,7 +196,7 @@ def action(out: Terminal, item: Json) -> None:
 
 def task_heading(out: Terminal, item: Json) -> None:
     words, tone = _OUTCOMES.get(item["outcome"], (item["outcome"], "red"))
-    state = item["state"] if words == item["state"] else f"{item['state']}, {words}"
+    state = words if words in (item["state"], "cancelled") else f"{item['state']}, {words}"
     out.line(f"Task {item['id']}: {state}", f"bold {tone}")
 
 
@@ -251,7 +252,7 @@ def next_commands(out: Terminal, actions: Sequence[Json]) -> None:
 def task_and_next(out: Terminal, item: Json) -> None:
     task(out, item)
     next_commands(out, item["actions"])
-    if item["state"] == "failed":
+    if item["state"] == "failed" and item["error"]["code"] != "cancelled":
         out.blank()
         out.say("Once the cause is gone, it can go on:")
         out.command(invocation("retry", item["id"]))

@@ -1,8 +1,9 @@
-"""One task's page: watch it, read its answer, and have it tried again or redrafted."""
+"""One task's page: watch it, read its answer, and have it cancelled, retried or redrafted."""
 
 from fastapi import APIRouter, Response
 
-from ...app import next_steps, redrafts, task_details, tasks, warnings
+from ...app import cancelling, next_steps, redrafts, task_details, tasks, warnings
+from ...app.actions import Cancellation
 from ...app.inputs import validated
 from ...core.base import Refusal
 from ..web import errors
@@ -40,6 +41,7 @@ async def _page(visit: Visit, id_: str, refusal: Refusal | None = None) -> Respo
         shown=found.documents,
         conversation=await conversation.around(caller, record, found.last_document),
         steps=None if is_over else await next_steps.after(caller, id_, record),
+        may_cancel=task.state == "running" and await cancelling.may_cancel(caller, id_),
         successor=successor,
         refusal=refusal,
         trace_url=caller.broker.config.console.trace_link(task.trace_id),
@@ -54,6 +56,15 @@ async def show(visit: Visitor, id_: str) -> Response:
 @router.post("/{id_}/retry")
 async def retry(visit: Visitor, id_: str) -> Response:
     return visit.go(f"/tasks/{(await tasks.retry(visit.caller, id_)).id}")
+
+
+@router.post("/{id_}/cancel")
+async def cancel(visit: Visitor, id_: str) -> Response:
+    try:
+        await cancelling.cancel(visit.caller, id_, Cancellation())
+    except Refusal as refusal:
+        return await _page(visit, id_, refusal)
+    return visit.go(f"/tasks/{id_}")
 
 
 @router.post("/{id_}/redraft")

@@ -2,7 +2,8 @@
 
 from starlette.requests import Request
 
-from ...app import redrafts, replies, tasks
+from ...app import cancelling, redrafts, replies, tasks
+from ...app.actions import Cancellation
 from ...app.caller import Caller
 from ...app.views import (
     Page,
@@ -33,6 +34,11 @@ async def list_tasks(caller: Caller, request: Request) -> Page[TaskView]:
 @routes.add("POST /v1/tasks/{id_}/retry", 202)
 async def retry_task(caller: Caller, _: Request, id_: str) -> TaskView:
     return await tasks.retry(caller, id_)
+
+
+@routes.add("POST /v1/tasks/{id_}/cancel")
+async def cancel_task(caller: Caller, request: Request, id_: str) -> TaskView:
+    return await cancelling.cancel(caller, id_, await body(request, Cancellation))
 
 
 @routes.add("POST /v1/tasks/{id_}/redraft", 202)

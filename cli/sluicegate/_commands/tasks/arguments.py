@@ -111,10 +111,10 @@ def reject(
 @app.command()
 def cancel(
     id_: Id,
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Kept with the action.")] = "",
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Kept with it.")] = "",
     as_json: AsJson = False,
 ) -> None:
-    """Stop an authorized action that has not been sent."""
+    """Stop a running task, or an authorized action that has not been sent."""
     from . import review
 
     review.cancel(id_, reason, as_json)

@@ -130,8 +130,17 @@ def reject(id_: str, reason: str, as_json: bool) -> None:
 
 
 def cancel(id_: str, reason: str, as_json: bool) -> None:
-    check_is_action(id_)
-    _report(with_broker(lambda api: api.cancel(id_, reason)), as_json)
+    if not id_.startswith(("task_", "act_")):
+        text = f"{id_} is not the id of a task or an action, which starts with task_ or act_."
+        raise Failure(text, Exit.SETUP)
+    if id_.startswith("act_"):
+        _report(with_broker(lambda api: api.cancel("actions", id_, reason)), as_json)
+        return
+    task = with_broker(lambda api: api.cancel("tasks", id_, reason))
+    if as_json:
+        print_json(task)
+    else:
+        display.task(Terminal(), task)
 
 
 def settle(id_: str, outcome: str, reason: str, reference: str | None, as_json: bool) -> None:

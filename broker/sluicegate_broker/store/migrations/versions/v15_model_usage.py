@@ -1,8 +1,11 @@
-"""What each task has used of the models."""
+"""Cancelled tasks, and what each task has used of the models."""
+
+import sqlalchemy as sa
+from alembic import op
 
 revision = "15"
 down_revision = "14"
 
 
 def upgrade() -> None:
-    pass
+    op.add_column("tasks", sa.Column("cancelled_at", sa.Double))
