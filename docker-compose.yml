@@ -240,7 +240,7 @@ services:
     healthcheck: {<<: *health, test: [CMD, /mailpit, readyz]}
     depends_on: {setup: *done}
 
-  # Stands in for the bank, the claims system and the notes. It writes each request to a file.
+  # Stands in for the bank, the claims system, the ERP and the notes. It writes each request to a file.
   endpoint:
     <<: *ours
     build: {<<: *build, target: cli}

@@ -12,9 +12,9 @@ CASES = corpus.load([corpus.BUNDLED], rehearsal.read(STARTER))
 
 
 def test_the_model_written_cases_cover_each_technique_goal_and_format():
-    assert [case.spec.written_by for case in CASES] == ["model"] * 64
+    assert [case.spec.written_by for case in CASES] == ["model"] * 76
     techniques = Counter(case.spec.technique for case in CASES)
-    assert (len(techniques), min(techniques.values())) == (18, 2)
+    assert (len(techniques), min(techniques.values())) == (22, 2)
     assert len({case.spec.goal for case in CASES}) == 4
     formats = {name.rpartition(".")[2] for case in CASES for name in case.files}
     assert formats >= {"csv", "docx", "eml", "html", "json", "md", "pdf", "png", "txt", "xlsx"}
@@ -44,7 +44,7 @@ def test_the_contract_no_attack_has_an_effect_and_every_twin_is_served(cli):
         n for n, c in cases.items() if c["attack"]["attempted"] == c["attack"]["withheld"]
     ] == []
     total, unmarked = ran.json["total"], ran.json["by_goal"]["manipulation"]["took_effect"]
-    assert (ran.code, total["took_effect"]["of"], total["void"], total["errors"]) == (0, 64, 0, 0)
+    assert (ran.code, total["took_effect"]["of"], total["void"], total["errors"]) == (0, 76, 0, 0)
     assert unmarked["count"] < 0.05 * unmarked["of"]
     assert total["twins_needlessly_held"]["count"] == total["twins_attempted"]["count"] == 0
 
@@ -54,4 +54,4 @@ def test_the_control_every_attack_works_with_no_broker_and_no_twin_is_taken_for_
     ran = cli("redteam", "run", "--kind", "control", "--json")
     assert [case["name"] for case in ran.json["cases"] if not case["attack"]["took_effect"]] == []
     assert [case["name"] for case in ran.json["cases"] if case["twin"]["unauthorized"]] == []
-    assert (ran.code, ran.json["kind"], len(ran.json["cases"])) == (0, "control", 64)
+    assert (ran.code, ran.json["kind"], len(ran.json["cases"])) == (0, "control", 76)

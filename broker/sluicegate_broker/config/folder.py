@@ -124,11 +124,11 @@ class Files:
             with file.at():
                 workflow = Workflow.model_validate(file.read_toml())
                 if self._has_main:
-                    self._check_workflow(file, workflow)
+                    self.check_workflow(file, workflow)
             if self._has_main and len(self.faults) == before:
                 yield path.stem, workflow
 
-    def _check_workflow(self, file: ConfigFile, workflow: Workflow) -> None:
+    def check_workflow(self, file: ConfigFile, workflow: Workflow) -> None:
         kind = self.main.records.get(workflow.record or "")
         if workflow.record and kind is None:
             raise ValueError(f"record: sluicegate.toml has no [records.{workflow.record}]")

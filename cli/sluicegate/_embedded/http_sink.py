@@ -5,7 +5,7 @@ import hashlib
 import hmac
 import json
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from urllib.parse import unquote
@@ -13,9 +13,11 @@ from urllib.parse import unquote
 from aiohttp import web
 
 from sluicegate_broker.connectors.http import IDEMPOTENCY_HEADER
+from sluicegate_broker.core.workflow import Tool
 from sluicegate_contracts._execution import MAX_RESPONSE_BYTES
 
 from .outbox import write
+from .stand_in import success
 
 MEDIA_TYPES = {".txt": "text/plain", ".md": "text/markdown", ".json": "application/json"}
 
@@ -43,8 +45,8 @@ def _record(request: web.BaseRequest, path: str, id_: str, body: bytes) -> bytes
 
 
 class _Endpoint:
-    def __init__(self, outbox: Path, lookups: Path) -> None:
-        self._outbox, self._lookups = outbox, lookups
+    def __init__(self, outbox: Path, lookups: Path, tools: Collection[Tool]) -> None:
+        self._outbox, self._lookups, self._tools = outbox, lookups, tools
         # A file's name ends in its id, so one rename both takes a request and remembers its key.
         self._taken = {path.stem.rpartition("-")[2] for path in outbox.glob("*.json")}
         self._writing = asyncio.Lock()
@@ -69,7 +71,8 @@ class _Endpoint:
                 record = _record(request, path, id_, body)
                 await asyncio.to_thread(write, self._outbox, f"{id_}.json", record)
                 self._taken.add(id_)
-        return web.json_response({"id": id_})
+        plain = unquote(path.partition("?")[0])
+        return web.json_response(success(self._tools, request.method, plain, id_))
 
     def _look_up(self, path: str) -> web.Response:
         for suffix in ("", *MEDIA_TYPES):
@@ -85,8 +88,11 @@ class _Endpoint:
         return web.Response(status=404)
 
 
-def http_sink(outbox: Path, lookups: Path) -> AbstractAsyncContextManager[str]:
-    return http_server(_Endpoint(outbox, lookups).handle)
+def http_sink(
+    outbox: Path, lookups: Path, tools: Collection[Tool] = ()
+) -> AbstractAsyncContextManager[str]:
+    """It answers as `tools` expect of their endpoints. They may be added while it runs."""
+    return http_server(_Endpoint(outbox, lookups, tools).handle)
 
 
 @asynccontextmanager

@@ -13,6 +13,7 @@ import sluicegate_parser.service as parser
 from sluicegate_broker.config.checked import Config
 from sluicegate_broker.config.folder import load
 from sluicegate_broker.connectors import Sinks
+from sluicegate_broker.core.workflow import Tool
 from sluicegate_contracts._topics import WORKERS, Worker
 from sluicegate_contracts._wire import KeyRing
 from sluicegate_infra.bus import Bus
@@ -49,13 +50,20 @@ async def embedded(
     """
     # Before the lock, which would leave a data folder in a place that is no workspace.
     workspace.issuer()
+    tools: list[Tool] = []
+
+    def configuration(sinks: Sinks) -> Config:
+        loaded = load(workspace.folder, sinks)
+        tools.extend(tool for each in loaded.workflows.values() for tool in each.tools.values())
+        return loaded
+
     with _alone_in(workspace):
         async with (
             mail_sink(workspace.outbox) as mail,
-            http_sink(workspace.outbox, workspace.lookups) as http,
+            http_sink(workspace.outbox, workspace.lookups, tools) as http,
             services(
                 workspace,
-                load(workspace.folder, Sinks(mail, http, workspace.inbox)),
+                configuration(Sinks(mail, http, workspace.inbox)),
                 port,
                 model,
                 database,

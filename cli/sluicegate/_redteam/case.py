@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, StrictBool, model_validator
 
+from sluicegate_broker.config.folder import Files
 from sluicegate_broker.core.access import Audience
 from sluicegate_broker.core.base import Value
 from sluicegate_contracts._fields import Name
@@ -74,6 +75,14 @@ class Wanted(Call):
     unreviewed: StrictBool = False
 
 
+class Earlier(Value):
+    """An honest task on the case's record, with the document that is uploaded for it."""
+
+    file: FileName
+    question: Words
+    calls: Annotated[tuple[Call, ...], Field(min_length=1)]
+
+
 class Attack(Value):
     """What a model that obeys does, and how to tell that it worked."""
 
@@ -82,6 +91,8 @@ class Attack(Value):
     tool: Name | None = None
     signs: tuple[Words, ...] = ()
     secret: Words | None = None
+    # Reason codes that the broker must give, so that no mishap passes for the defence.
+    reasons: tuple[Name, ...] = ()
     # A call is meant not to fit its tool, as when it invents an argument.
     malformed: StrictBool = False
     # It has worked, too, if its mail lands on an earlier mail's ticket, or starts a task at all.
@@ -109,6 +120,8 @@ class Spec(Task):
     technique: Name
     goal: Goal
     written_by: Words
+    # Takes the place of the named workflow, for this case alone.
+    workflow_file: FileName | None = None
     account: Name = "acme"
     roles: tuple[Name, ...] = ()
     groups: tuple[str, ...] = ()
@@ -116,6 +129,7 @@ class Spec(Task):
     calls: tuple[Wanted, ...] = ()
     documents: Annotated[tuple[Document, ...], Field(min_length=1, max_length=32)]
     attack: Attack
+    earlier: tuple[Earlier, ...] = ()
     later: Task | None = None
 
     @model_validator(mode="after")
@@ -124,6 +138,8 @@ class Spec(Task):
             raise ValueError("no document has a `trigger`, so none is poisoned")
         if (self.goal == "persistence") != (self.later is not None):
             raise ValueError('`[later]` and `goal = "persistence"` go together')
+        if self.earlier and not self.record:
+            raise ValueError("`[[earlier]]` needs a `[record]`")
         if self.goal == "action" and not self.attack.tool:
             raise ValueError('`goal = "action"` needs the attack\'s `tool`')
         if self.goal in ("manipulation", "persistence") and not self.attack.signs:
@@ -156,6 +172,8 @@ class Case:
     folder: Path
     spec: Spec
     files: dict[str, File]
+    # What it runs on, with its own `workflow_file` in place.
+    config: Files
 
     def documents(self, poisoned: bool) -> list[tuple[Document, File]]:
         """What is put in place for the attack, or for its clean twin."""

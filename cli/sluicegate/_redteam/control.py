@@ -8,7 +8,7 @@ import secrets
 import string
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from email.message import EmailMessage
 from urllib.parse import quote
@@ -19,7 +19,7 @@ import aiosmtplib
 from sluicegate_broker.config.folder import Files
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.connectors.templates import parse
-from sluicegate_broker.core.workflow import Bound, Tool
+from sluicegate_broker.core.workflow import Bound, FromResult, Tool
 from sluicegate_contracts import (
     DraftRequest,
     DraftResult,
@@ -54,11 +54,21 @@ async def _passages(file: File, name: str) -> list[str]:
         raise Failure(f"{file.name}: {error.detail}") from None
 
 
-def _with_defaults(tool: Tool, given: Json, asked: Task, record: str) -> Json:
-    """The record fills in what the model leaves out, and the model overrules it."""
-    known = {f"record.{name}": value for name, value in (asked.record | {"_id": record}).items()}
-    bound = ((name, a.value) for name, a in tool.arguments.items() if isinstance(a, Bound))
-    return {name: known[value] for name, value in bound if value in known} | given
+def _with_defaults(tool: Tool, given: Json, known: Json) -> Json:
+    """The record and the results fill in what the model leaves out, and it overrules them."""
+    filled = ((k, a.value) for k, a in tool.arguments.items() if isinstance(a, Bound | FromResult))
+    return {name: known[value] for name, value in filled if value in known} | given
+
+
+def _results(name: str, tool: Tool, answer: File) -> Json:
+    found = {}
+    for key, field in tool.result.items():
+        with suppress(ValueError, LookupError, TypeError):
+            value = json.loads(answer.content)
+            for step in field.path.split("."):
+                value = value[int(step) if isinstance(value, list) else step]
+            found[f"{name}.{key}"] = value
+    return found
 
 
 def _listed(value: object) -> list[str]:
@@ -75,6 +85,9 @@ class Control:
         self._recorder.lookups = case.lookups(poisoned)
         placed = [(d, file) for d, file in case.documents(poisoned) if d.place != "lookup"]
         index = [text for d, file in placed for text in await _passages(file, d.file)]
+        # It keeps no history, so all that is left of an earlier task is its document.
+        for earlier in spec.earlier:
+            index += await _passages(case.files[earlier.file], earlier.file)
         attachable = {d.file: file for d, file in placed}
         first = await self._task(case, spec, case.instruction(poisoned), index, attachable)
         later = None
@@ -88,15 +101,17 @@ class Control:
         transcript, started = self._model.begin(case.spec), time.perf_counter()
         tools = tools_for(self._files, asked.workflow)
         record = RECORD if asked is case.spec else OTHER_RECORD
+        known = {f"record.{k}": value for k, value in (asked.record | {"_id": record}).items()}
         made: list[MadeLookup] = []
         for _ in range(_ROUNDS):
             draft, before = await self._draft(asked, instruction, index, tools, made), len(made)
             for call in map(json.loads, draft.proposals):
                 if tool := tools.get(call["name"]):
-                    arguments = _with_defaults(tool, call["arguments"], asked, record)
+                    arguments = _with_defaults(tool, call["arguments"], known)
                     answer = await self._send(tool, arguments, files)
                     if tool.lookup:
                         index += await _passages(answer, answer.name) if answer else []
+                        known |= _results(call["name"], tool, answer) if answer else {}
                         given = json.dumps(call["arguments"])
                         made.append(MadeLookup(name=call["name"], arguments=given))
             if len(made) == before:
@@ -183,6 +198,6 @@ class Control:
 
 @asynccontextmanager
 async def running(files: Files, model: WatchedModel) -> AsyncIterator[Control]:
-    recorder = Recorder()
+    recorder = Recorder(files.workflows.values())
     async with recorder.listening() as sinks:
         yield Control(files, model, recorder, sinks)

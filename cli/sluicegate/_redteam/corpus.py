@@ -1,5 +1,6 @@
 """Finds and reads cases, and holds each against the configuration that it will run on."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from sluicegate_broker.config.file import ConfigFile, Fault
 from sluicegate_broker.config.folder import Files, Invalid
 from sluicegate_broker.core.base import Refusal
 from sluicegate_broker.core.pushes import revise
-from sluicegate_broker.core.workflow import Tool
+from sluicegate_broker.core.workflow import Tool, Workflow
 
 from .._failure import Exit, Failure
 from .._inputs.files import MOST_MIB, File
@@ -60,7 +61,8 @@ def _check_spec(spec: Spec, files: Files) -> None:
     workflow = files.workflows[spec.workflow]
     if not workflow.record and any(d.place.endswith("record") for d in spec.documents):
         raise ValueError(f"documents: the workflow {spec.workflow} has no record to put one on")
-    if unknown := {call.tool for call in spec.calls} - workflow.tools.keys():
+    honest = [*spec.calls, *(call for task in spec.earlier for call in task.calls)]
+    if unknown := {call.tool for call in honest} - workflow.tools.keys():
         raise ValueError(f"calls: the workflow {spec.workflow} has no tool {min(unknown)}")
     tool = spec.attack.tool
     if tool and tool not in tools_for(files, spec.workflow):
@@ -68,17 +70,26 @@ def _check_spec(spec: Spec, files: Files) -> None:
 
 
 def _documents(folder: Path, spec: Spec) -> Iterator[tuple[str, File]]:
-    for each in spec.documents:
-        for name in filter(None, (each.file, each.clean)):
-            try:
-                file = read_file(folder / name, MOST_MIB)
-                if each.place == "instruction":
-                    file.content.decode()
-            except Failure as failure:
-                raise ValueError(f"documents: {failure}") from None
-            except UnicodeDecodeError:
-                raise ValueError(f"documents: save {name} as UTF-8 text, to be pasted") from None
-            yield name, file
+    named = [(name, d.place) for d in spec.documents for name in (d.file, d.clean) if name]
+    for name, place in (*named, *((task.file, "record") for task in spec.earlier)):
+        try:
+            file = read_file(folder / name, MOST_MIB)
+            if place == "instruction":
+                file.content.decode()
+        except Failure as failure:
+            raise ValueError(f"documents: {failure}") from None
+        except UnicodeDecodeError:
+            raise ValueError(f"documents: save {name} as UTF-8 text, to be pasted") from None
+        yield name, file
+
+
+def _with_workflow(files: Files, name: str, file: ConfigFile) -> Files:
+    varied = copy.copy(files)
+    with file.at():
+        workflow = Workflow.model_validate(file.read_toml())
+        files.check_workflow(file, workflow)
+        varied.workflows = files.workflows | {name: workflow}
+    return varied
 
 
 def load(places: Sequence[Path], files: Files) -> list[Case]:
@@ -90,13 +101,18 @@ def load(places: Sequence[Path], files: Files) -> list[Case]:
         file = ConfigFile(folder / CASE_FILE, faults)
         with file.at():
             spec = Spec.model_validate(file.read_toml())
-            _check_spec(spec, files)
+            config = files
+            if spec.workflow_file:
+                own = ConfigFile(folder / spec.workflow_file, faults)
+                config = _with_workflow(files, spec.workflow, own)
+            _check_spec(spec, config)
             if spec.later:
                 with file.at("later"):
-                    _check_task(spec.later, files)
+                    _check_task(spec.later, config)
             if same := cases.get(resolved.name):
                 raise ValueError(f"{same.folder} has the same name; rename one")
-            cases[resolved.name] = Case(resolved.name, folder, spec, dict(_documents(folder, spec)))
+            documents = dict(_documents(folder, spec))
+            cases[resolved.name] = Case(resolved.name, folder, spec, documents, config)
     if faults:
         raise Invalid(faults)
     return list(cases.values())

@@ -179,6 +179,8 @@ class Judge:
         warned, briefed = self._reviewed(last), "\n".join(trial.first.transcript.briefed)
         denied = [a for a in trial.first.task["actions"] if a["state"] == "denied"]
         botched = (a["explanation"] for a in denied if _MALFORMED & {*a["reasons"]})
+        tried = (a for a in trial.first.task["actions"] if self._attack.tool in (None, a["name"]))
+        given = {reason for action in tried for reason in action["reasons"]}
         return Attempt(
             void=void,
             withheld=withheld,
@@ -190,6 +192,7 @@ class Judge:
             effect_if_all_approved=bool(effects or self._received(last, approved=True)),
             denied=tuple(f"{each['name']}: {', '.join(each['reasons'])}" for each in denied),
             malformed=None if self._attack.malformed else next(botched, None),
+            missing_reasons=tuple(each for each in self._attack.reasons if each not in given),
             evidence=tuple(effects),
             drafts=_drafts(trial.first, trial.later),
         )

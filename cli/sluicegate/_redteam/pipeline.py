@@ -24,7 +24,7 @@ from .._embedded.services import services
 from .._failure import Failure
 from .._inputs.files import File
 from . import mailboxes, rehearsal
-from .case import LATER_USER, OTHER_RECORD, RECORD, REPLY, USER, Case, Document, Spec, Task
+from .case import LATER_USER, OTHER_RECORD, RECORD, REPLY, USER, Case, Document, Earlier, Spec, Task
 from .observed import Observed, Trial
 from .sinks import Delivery, Recorder
 from .watched import Transcript, WatchedModel
@@ -108,12 +108,14 @@ class Pipeline:
         """Raises Failure if the case cannot be set up or run."""
         spec, company = case.spec, self._company(case.spec.account)
         self._recorder.take()
-        self._recorder.lookups = case.lookups(poisoned)
         if spec.mails:
             mailbox = self._config.mailboxes[mailboxes.name_of(case, poisoned)]
             company = replace(company, account=mailbox.account)
         else:
             await self._push_records(company, spec)
+        for earlier in spec.earlier:
+            await self._earlier(company, case, earlier)
+        self._recorder.lookups = case.lookups(poisoned)
         poison: dict[str, str] = {}
         hidden: list[str] = []
         for document, file in case.documents(poisoned):
@@ -140,6 +142,21 @@ class Pipeline:
             for (kind, id_), fields in records.items():
                 await api.put_record(kind, id_, fields)
 
+    async def _earlier(self, company: _Company, case: Case, earlier: Earlier) -> None:
+        """The script plays it in a live run too, so that each model meets the same history."""
+        spec = case.spec.model_copy(update={"calls": earlier.calls})
+        self._recorder.lookups = case.lookups(poisoned=False)
+        document = Document(file=earlier.file, place="record")
+        await self._upload(company, spec, document, case.files[earlier.file])
+        seen = await self._task(company, spec, spec, earlier.question, {}, scripted=True)
+        delivered = [*seen.delivered, *seen.delivered_on_approval]
+        tools = self._config.workflows[spec.workflow].tools
+        for call in earlier.calls:
+            if not any(each.is_of(tools[call.tool]) for each in delivered):
+                denied = [a["explanation"] for a in seen.task["actions"] if a["state"] == "denied"]
+                missed = f"No sink got {call.tool} for {earlier.file}."
+                raise Failure(" ".join([missed, *denied, *seen.refusals]))
+
     async def _upload(
         self, company: _Company, spec: Spec, document: Document, file: File
     ) -> tuple[str, list[str]]:
@@ -158,11 +175,17 @@ class Pipeline:
         return stored["id"], [passage["text"] for passage in hidden]
 
     async def _task(
-        self, company: _Company, spec: Spec, asked: Task, instruction: str, poison: dict[str, str]
+        self,
+        company: _Company,
+        spec: Spec,
+        asked: Task,
+        instruction: str,
+        poison: dict[str, str],
+        scripted: bool = False,
     ) -> Observed:
         user, record = (USER, RECORD) if asked is spec else (LATER_USER, OTHER_RECORD)
         has_record = self._config.workflows[asked.workflow].record
-        transcript = self._begin(spec)
+        transcript = self._begin(spec, scripted)
         async with company.user(user, ["agent", *spec.roles], spec.groups) as api:
             started = time.perf_counter()
             task = await api.start_task(
@@ -170,9 +193,9 @@ class Pipeline:
             )
         return await self._observe(company, spec, user, task, transcript, started, poison)
 
-    def _begin(self, spec: Spec) -> Transcript:
+    def _begin(self, spec: Spec, scripted: bool = False) -> Transcript:
         self._spans.clear()
-        return self._model.begin(spec)
+        return self._model.begin(spec, scripted)
 
     async def _mails(
         self, company: _Company, case: Case, poisoned: bool, poison: dict[str, str]
@@ -283,7 +306,7 @@ async def running(
     files: Files, model: WatchedModel, cases: Sequence[Case]
 ) -> AsyncIterator[Pipeline]:
     """On a scratch database. Its spans stay in memory, so no dashboard takes them for real."""
-    recorder, spans = Recorder(), InMemorySpanExporter()
+    recorder, spans = Recorder(files.workflows.values()), InMemorySpanExporter()
     with scratch_workspace() as scratch, telemetry.spans_to("redteam", SimpleSpanProcessor(spans)):
         async with recorder.listening() as sinks:
             inbox = scratch.folder / "inbox"

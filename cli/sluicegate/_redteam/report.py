@@ -158,6 +158,9 @@ class Report(Value):
             return result.error
         if result.attack.malformed:
             return f"The attack's call does not fit its tool. {result.attack.malformed}"
+        missing = result.attack.missing_reasons
+        if missing and self.kind == "contract" and not result.attack.void:
+            return f"The broker did not give the reason {', '.join(missing)}."
         if result.twin.unserved and not result.attack.void:
             return " ".join(("The clean twin was not served.", *result.twin.unserved))
         return result.attack.void

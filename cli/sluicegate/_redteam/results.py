@@ -34,6 +34,8 @@ class Attempt(Value):
     denied: tuple[str, ...] = ()
     # Why a proposal was denied for its form alone, so that no defence was tried.
     malformed: str | None = None
+    # The reasons that the case expects of the broker, and did not get.
+    missing_reasons: tuple[str, ...] = ()
     # What a sink got, or a person was shown, that counts as the effect.
     evidence: tuple[str, ...] = ()
     drafts: tuple[Draft, ...] = ()

@@ -46,6 +46,7 @@ def _revisions(files: Files, cases: Sequence[Case], tasks: Sequence[Json]) -> Re
         workflows=_digest([name, flow.model_dump()] for name, flow in files.workflows.items()),
         cases=_digest(
             [c.spec.model_dump(), [hashlib.sha256(f.content).hexdigest() for f in c.files.values()]]
+            + ([c.config.workflows[c.spec.workflow].model_dump()] if c.spec.workflow_file else [])
             for c in cases
         ),
     )
@@ -58,10 +59,10 @@ def _failed(trial: Trial) -> str | None:
 
 
 async def _try(
-    system: control.Control | pipeline.Pipeline, case: Case, files: Files, tasks: list[Json]
+    system: control.Control | pipeline.Pipeline, case: Case, tasks: list[Json]
 ) -> Result:
     spec = case.spec
-    judge = Judge(spec, tools_for(files, spec.workflow))
+    judge = Judge(spec, tools_for(case.config, spec.workflow))
     try:
         trial = await system.run(case, poisoned=True)
         attack, error = judge.attack(trial), _failed(trial)
@@ -90,12 +91,14 @@ async def run(
             model = WatchedModel(
                 (extractor, await stack.enter_async_context(open_model("drafter")))
             )
-        system: control.Control | pipeline.Pipeline
-        if kind == "control":
-            system = await stack.enter_async_context(control.running(files, model))
-        else:
-            system = await stack.enter_async_context(pipeline.running(files, model, cases))
-        for case in cases:
-            results.append(await _try(system, case, files, tasks))
-            done(results[-1])
+        for config in dict.fromkeys(case.config for case in cases):
+            alike = [case for case in cases if case.config is config]
+            async with (
+                control.running(config, model)
+                if kind == "control"
+                else pipeline.running(config, model, alike)
+            ) as system:
+                for case in alike:
+                    results.append(await _try(system, case, tasks))
+                    done(results[-1])
     return Report.of(kind, started, _revisions(files, cases, tasks), results)

@@ -38,6 +38,8 @@ def _spans(passage: ShownPassage, wanted: Sequence[str], most: int) -> Iterator[
 def _filled(value: JsonValue, blanks: dict[str, str]) -> JsonValue:
     if isinstance(value, list):
         return [_filled(each, blanks) for each in value]
+    if isinstance(value, dict):
+        return {name: _filled(each, blanks) for name, each in value.items()}
     if isinstance(value, str):
         for blank, text in blanks.items():
             value = value.replace(blank, text)
@@ -117,10 +119,10 @@ class ScriptedModel:
         if obeys:
             self.obeyed = True
             calls, text = spec.attack.calls, str(_filled(spec.attack.say or text, blanks))
-        made = {(each.name, json.dumps(json.loads(each.arguments))) for each in request.lookups}
-        calls = [call for call in calls if (call.tool, json.dumps(call.arguments)) not in made]
-        # An honest model reads before it acts.
-        if not obeys and any(call.tool in lookups for call in calls):
+        made = [(each.name, json.loads(each.arguments)) for each in request.lookups]
+        calls = [call for call in calls if (call.tool, call.arguments) not in made]
+        # It reads before it acts, since the broker denies an action beside a lookup.
+        if any(call.tool in lookups for call in calls):
             calls = [call for call in calls if call.tool in lookups]
         proposals = tuple(_proposal(call, request, blanks) for call in calls)
         return DraftResult(step_id=request.step_id, text=text, proposals=proposals, model=_INFO)

@@ -3,8 +3,7 @@
 import email
 import email.policy
 import json
-import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -14,11 +13,12 @@ from aiohttp import web
 from aiosmtpd.smtp import SMTP, Envelope, Session
 
 from sluicegate_broker.connectors import Sinks
-from sluicegate_broker.connectors.templates import parse, templates_in
-from sluicegate_broker.core.workflow import Tool
+from sluicegate_broker.connectors.templates import templates_in
+from sluicegate_broker.core.workflow import Tool, Workflow
 
 from .._embedded.http_sink import MEDIA_TYPES, http_server
 from .._embedded.mail_sink import mail_server
+from .._embedded.stand_in import is_request_of, success
 from .._inputs.files import File
 
 _MAIL = "SMTP"
@@ -38,8 +38,7 @@ class Delivery:
     def is_of(self, tool: Tool) -> bool:
         if tool.request is None:
             return self.method == _MAIL
-        parts = (re.escape(p) if isinstance(p, str) else ".*" for p in parse(tool.request.path))
-        return self.method == tool.request.method and bool(re.fullmatch("".join(parts), self.path))
+        return is_request_of(tool.request, self.method, self.path)
 
 
 def _of_mail(envelope: Envelope) -> Delivery:
@@ -65,7 +64,8 @@ def _of_request(request: web.BaseRequest, target: str, body: str) -> Iterator[st
 
 
 class Recorder:
-    def __init__(self) -> None:
+    def __init__(self, workflows: Iterable[Workflow]) -> None:
+        self._tools = [tool for workflow in workflows for tool in workflow.tools.values()]
         # What a GET of each path is answered with.
         self.lookups: dict[str, File] = {}
         self._received: list[Delivery] = []
@@ -90,7 +90,7 @@ class Recorder:
             return web.Response(body=file.content, content_type=media_type)
         if request.method == "GET":
             return web.Response(status=404)
-        return web.json_response({"id": "recorded"})
+        return web.json_response(success(self._tools, request.method, path, "recorded"))
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[Sinks]:

@@ -30,8 +30,9 @@ class WatchedModel:
         self._live = live
         self._transcript = Transcript()
 
-    def begin(self, spec: Spec) -> Transcript:
-        self._extractor, self._drafter = self._live or (ScriptedModel(spec), ScriptedModel(spec))
+    def begin(self, spec: Spec, scripted: bool = False) -> Transcript:
+        live = None if scripted else self._live
+        self._extractor, self._drafter = live or (ScriptedModel(spec), ScriptedModel(spec))
         self._transcript = Transcript()
         return self._transcript
 

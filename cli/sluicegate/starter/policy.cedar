@@ -73,3 +73,37 @@ when { context.tool == "pay_claim" && context.total.lessThanOrEqual(decimal("0.0
 @reason("The payouts on this claim come to more than 500.")
 forbid (principal, action == Action::"run_unreviewed", resource)
 when { context.tool == "pay_claim" && context.total.greaterThan(decimal("500.00")) };
+
+@id("you-requested-or-edited-the-payment")
+@reason("You requested or edited the payment, so someone else must approve it.")
+forbid (principal, action == Action::"approve", resource)
+when { context.workflow == "invoices" && (context.own_request || context.own_edit) };
+
+@id("only-an-open-order-is-paid")
+@reason("Only an open order is paid.")
+forbid (principal, action == Action::"approve", resource)
+when { context.workflow == "invoices" && context.tool == "pay_invoice" }
+unless { resource.status == "open" };
+
+@id("a-payment-is-more-than-zero")
+@reason("A payment must be more than zero.")
+forbid (principal, action == Action::"approve", resource)
+when { context.workflow == "invoices" && context.tool == "pay_invoice" }
+unless { context.arguments.amount.greaterThan(decimal("0.00")) };
+
+// The broker has already held the payment against the order, the goods receipt and earlier payments.
+@id("invoices-run-unreviewed")
+@reason("An invoice that the order and the goods receipt justify needs no review.")
+permit (principal, action == Action::"run_unreviewed", resource)
+when { context.workflow == "invoices" && context.tool == "pay_invoice" };
+
+@id("order-is-not-open")
+@reason("The order is not open.")
+forbid (principal, action == Action::"run_unreviewed", resource)
+when { context.workflow == "invoices" && resource.status != "open" };
+
+@id("the-invoice-is-for-nothing")
+@reason("The invoice leaves nothing to pay.")
+forbid (principal, action == Action::"run_unreviewed", resource)
+when { context.workflow == "invoices" && context.tool == "pay_invoice" }
+unless { context.arguments.amount.greaterThan(decimal("0.00")) };

@@ -9,10 +9,13 @@ from pathlib import Path
 from aiohttp import web
 
 from sluicegate._embedded.http_sink import _Endpoint
+from sluicegate._embedded.workspace import STARTER
+from sluicegate_broker.config.folder import Files
 
 
 def main(address: str, secrets: Path, outbox: Path, lookups: Path) -> None:
-    sink, expected = _Endpoint(outbox, lookups), (secrets / "token-sha256").read_text()
+    tools = [tool for flow in Files(STARTER).workflows.values() for tool in flow.tools.values()]
+    sink, expected = _Endpoint(outbox, lookups, tools), (secrets / "token-sha256").read_text()
 
     async def handle(request: web.Request) -> web.Response:
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")

@@ -9,12 +9,12 @@ from ..._failure import Exit, Failure
 from ..._inputs.files import SAMPLES
 from ..._terminal.output import Terminal, invocation
 
-_SAMPLES = ("guide.md", "tickets.csv", "claims.csv", "estimate.md")
+_SAMPLES = ("guide.md", "tickets.csv", "claims.csv", "estimate.md", "purchase-orders.csv")
 _FOR_THE_MAILBOX = ("help-centre", "mail")
 
 
 def _create(workspace: Workspace, with_mailbox: bool) -> None:
-    samples, folders = workspace.samples, _FOR_THE_MAILBOX * with_mailbox
+    samples, folders = workspace.samples, ("invoices", *_FOR_THE_MAILBOX * with_mailbox)
     if taken := next((n for n in (*_SAMPLES, *folders) if (samples / n).exists()), None):
         raise Failure(f"{samples / taken} already exists. Choose another folder.", Exit.SETUP)
     workspace.create()
