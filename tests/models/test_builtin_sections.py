@@ -165,3 +165,10 @@ async def test_two_articles_that_fit_alike_are_both_quoted_and_it_says_so():
 async def test_a_declined_mail_still_names_its_likeliest_articles():
     result = await extract(step("What does shipping to Chile cost?"))
     assert not result.facts and len(result.likeliest) == 3 and result.likeliest[0] == "d2"
+
+
+async def test_a_question_that_the_reply_leaves_open_is_named():
+    one = await extract(step("How long is the warranty on frames? Do you sell gift vouchers?"))
+    assert one.facts and "found to “Do you sell gift vouchers?” Add" in one.model.notice
+    both = await extract(step("How long is the warranty on frames? How do I mend a puncture?"))
+    assert both.facts and both.model.notice is None

@@ -6,7 +6,7 @@ from datetime import datetime
 from ..core.access import Session
 from ..core.base import Refusal, Value
 from ..core.explanations import tool_in_words
-from ..store import attention
+from ..store import attention, customer_mail
 from ..store.unit import Row
 from .caller import Caller
 from .inputs import Paging, checked_id
@@ -23,6 +23,9 @@ _SENTENCES = {
     "task_cancelled": "The task was stopped before its end.",
     "task_blocked": "The draft was withheld.",
     "unanswered": "No answer was found for the customer.",
+    "maybe_unanswered": (
+        "This mail may have had no answer. Read the thread, and then reply by hand or dismiss it."
+    ),
     "unreadable": "A mail could not be read, so nobody has answered it.",
     "bounce": "A mail server reports that a mail of ours has not been delivered.",
     "automatic_mail": "A mail seems to be automatic, from a list or our own, so it got no draft.",
@@ -103,6 +106,8 @@ async def dismiss(caller: Caller, id_: str) -> AttentionView:
             raise Refusal("forbidden", "source_cannot_review", "A source's user never reviews.")
         session.require(*_dismissers(row, session))
         if await attention.close(unit, id_):
+            if row.awaits == attention.ANY_REPLY:
+                await customer_mail.mark_dismissed(unit, row)
             subject = row.action_id or row.task_id or row.document_id
             unit.record(
                 session.account, "attention.dismissed", subject, caller.actor, code=row.code

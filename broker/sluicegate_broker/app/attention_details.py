@@ -16,7 +16,7 @@ class Item:
     view: AttentionView
     subject: str | None
     customer: str | None
-    # What the customer wrote, if theirs is the record's last word.
+    # What the customer wrote in the item's mail, or else in the record's last one.
     message: str
     articles: list[SuggestedArticle]
     steps: NextSteps
@@ -30,7 +30,10 @@ async def _item(caller: Caller, view: AttentionView) -> Item:
         key, fields = view.record, record.fields
         kind = caller.broker.config.records.get(record.kind)
         customer = fields.get(kind.customer or "") if kind else None
-    latest = await threads.messages(caller, key, most=1) if key else []
+    if view.code == "maybe_unanswered" and view.document:
+        latest = [await threads.message(caller, view.document)]
+    else:
+        latest = await threads.messages(caller, key, most=1) if key else []
     written = (s.text for m in latest if not m.outgoing for s in m.stretches if not s.quoted)
     task = await tasks.get(caller, view.task) if view.task else None
     articles = task.suggested_articles if task else []

@@ -1,6 +1,7 @@
 """Starts the one task that answers a filed mail, in place of the drafts that it makes stale."""
 
 from ..config.mailboxes import Mailbox
+from ..core.access import home_of
 from ..core.approval import FOLLOWED_UP
 from ..core.base import Refusal
 from ..pipeline import actions, attention
@@ -49,3 +50,6 @@ async def answer(caller: Caller, unit: Unit, mailbox: Mailbox, mail: Row) -> Non
     if code := await _start(caller, unit, mailbox, mail):
         unit.record(mail.account, "mail.unanswered", mail.document_id, caller.actor, code=code)
         attention.of_document(unit, mail.account, mail.record, mail.document_id, code)
+        await unit.flush()
+        home = home_of(caller.session, mail.record)
+        await attention.of_mail_left_behind(unit, mail.account, [home])

@@ -22,6 +22,7 @@ from ..pipeline.admission import documents_of
 from ..pipeline.briefing import Briefing, Shown
 from ..pipeline.screening import StoredState, check_edit, screen_edit
 from ..pipeline.text_checks import Checked
+from ..pipeline.unanswered import mail_to_continue, unanswered
 from ..store import customer_mail, library, pipeline_queries, reservations, tables
 from ..store.history import Histories
 from ..store.search import Search, Shelf
@@ -50,7 +51,7 @@ class Reply(Value):
 @dataclass(frozen=True)
 class _Written:
     shown: Shown
-    # The row of the mail that it answers, if there is one.
+    # The rows of the mails that it answers.
     answered: Sequence[Row]
     check: Callable[[], Awaitable[Checked]]
 
@@ -126,7 +127,8 @@ async def why_not(caller: Caller, workflow: str, record: str) -> str | None:
 def _exposure(answered: Sequence[Row]) -> Exposure:
     """No model reads the mail, so what might have fooled one is no cause for a warning."""
     quiet: dict[str, object] = {"warnings": (), "hidden": {}, "suspected": ()}
-    thread = next((Thread.model_validate_json(row.thread) for row in answered if row.thread), None)
+    mail = mail_to_continue(answered)
+    thread = Thread.model_validate_json(mail.thread) if mail else None
     documents = tuple(each.model_copy(update=quiet) for each in documents_of(answered))
     return Exposure(documents=documents, thread=thread)
 
@@ -141,7 +143,8 @@ async def _read(caller: Caller, unit: Unit, asked: Reply) -> _Written:
         if unread := [row.number for row in messages[:read]]:
             grant = grant.model_copy(update={"last_document": min(unread) - 1})
     granted = [r for r in messages if excluded_documents.reason(grant, r) in (None, "unreadable")]
-    answered = [row for row in granted if row.thread][:1] or granted[:1]
+    ids_of_mail = {row.id for row in (*unanswered(granted), mail_to_continue(granted)) if row}
+    answered = [row for row in reversed(granted) if row.id in ids_of_mail]
     ids = [id_ for row in answered for id_ in await customer_mail.opening(unit, row)]
     passages = [
         Excerpt(document_id=row.document_id, location=row.location, text=row.text)

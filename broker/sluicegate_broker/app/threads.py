@@ -107,3 +107,8 @@ async def messages(
             later = await reads.document(unit, session, checked_id(before, "document"))
         rows = await threads.latest(unit, session, record_key, later, most)
         return await unit.each(_message(unit, row) for row in reversed(rows))
+
+
+async def message(caller: Caller, id_: str) -> Message:
+    async with caller.transaction() as unit:
+        return await _message(unit, await reads.document(unit, caller.session, id_))

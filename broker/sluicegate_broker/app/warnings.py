@@ -21,6 +21,7 @@ from ..core.mentions import mentions
 from ..core.outlet import Removal, Withheld
 from ..core.recipients import each_of
 from ..core.workflow import Evidence, is_list
+from ..pipeline.attention import is_a_persons
 from ..store.customers import is_anothers
 from ..store.reads import Since
 from ..store.unit import Row
@@ -84,12 +85,20 @@ class Surroundings:
     history: Sequence[PastAction]
     # The ids of those in the history that the reader may not open.
     closed: Collection[str]
+    # The numbers of the customer's messages that nobody has dealt with.
+    unanswered: Collection[int]
+    # How many questions the task searched for.
+    questions: int
 
     @classmethod
     def of(cls, action: Row, task: Row, since: Since) -> "Surroundings":
         latest = since.latest_message.get(task.home, 0)
         history = since.histories.of(action)
-        return cls(action.task_id, action.created_at, since.retired, latest, history, since.closed)
+        return cls(
+            *(action.task_id, action.created_at, since.retired, latest, history, since.closed),
+            unanswered={*since.unanswered.get(task.home, ()), latest} - {0},
+            questions=task.questions or 0,
+        )
 
 
 def _warning(level: Level, code: str, title: str, text: str, **about: Any) -> ReviewWarning:
@@ -266,13 +275,17 @@ def _of_mail(action: Action, around: Surroundings) -> Iterator[ReviewWarning]:
         text = "Who wrote the mail is only the sender's word, from its From line."
     if rests_on_mail(grant, action.exposure):
         yield _warning("amber", "sender_unverified", "The sender is not verified", text)
+    if not action.is_reply:
+        return
     # The draft has taken the place of those for the earlier mails, and may have missed one.
-    sent = (each for each in around.history if each.state in _UNDER_WAY)
-    answered = max((each.last_document for each in sent), default=0)
-    mails = (each for each in action.exposure.documents if each.labels.mail_kind == "message")
-    if action.is_reply and (count := sum(each.number > answered for each in mails)) > 1:
+    if (count := sum(number <= grant.last_document for number in around.unanswered)) > 1:
         text = f"{count} of the customer's mails await a reply. Check that this answers them all."
+        if not is_a_persons(action):
+            text += " If you send it unedited, the ticket goes to Needs attention."
         yield _warning("amber", "several_mails", "More than one mail is unanswered", text)
+    elif around.questions > 1:
+        text = "The customer asks more than one question. Check that this answers each of them."
+        yield _warning("amber", "several_questions", "More than one question", text)
 
 
 def _line(other: PastAction, is_closed: bool) -> str:

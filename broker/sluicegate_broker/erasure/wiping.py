@@ -11,7 +11,7 @@ from ..pipeline import actions as lifecycle
 from ..pipeline import attention as needs_attention
 from ..pipeline import repeats
 from ..pipeline.briefing import Briefing
-from ..store import attention, dead_letters, pipeline_queries, vectors
+from ..store import attention, customer_mail, dead_letters, pipeline_queries, vectors
 from ..store.erasure import items, wiping
 from ..store.erasure.lineage import only, slices
 from ..store.reads import ADMINS
@@ -178,9 +178,9 @@ async def _wipe_record(broker: Broker, unit: Unit, account: str, key: str) -> No
 async def wipe(broker: Broker, unit: Unit, plan: Plan) -> None:
     """Afterwards, once this has committed, call `compaction.compact`."""
     await hold_history.forget_erased(broker, unit, plan)
-    await attention.close_of(
-        unit, plan.account, only("task", plan.goes), only("document", plan.goes)
-    )
+    going = only("task", plan.goes), only("document", plan.goes)
+    unattended = await customer_mail.homes_attended_by(unit, plan.account, *going)
+    await attention.close_of(unit, plan.account, *going)
     await _stop_work(unit, plan)
     await _remember_lookups(broker, unit, plan)
     for ids in slices(only("task", plan.goes)):
@@ -191,6 +191,7 @@ async def wipe(broker: Broker, unit: Unit, plan: Plan) -> None:
     for key in only("record", plan.goes):
         await _wipe_record(broker, unit, plan.account, key)
     await unit.flush()
+    await needs_attention.of_mail_left_behind(unit, plan.account, unattended)
     if plan.goes:
         await dead_letters.empty_the_useless(unit)
     if only("document", plan.goes):

@@ -1,17 +1,18 @@
 """What needs attention: an item is written with the change that calls for it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
 from ..core.approval import Action
 from ..core.grant import Grant, thawed
 from ..core.holds import rests_on_mail
-from ..store import attention, tables
+from ..store import attention, customer_mail, tables
 from ..store.attention import ANY_REPLY
 from ..store.damage import BAD_DATA
 from ..store.history import Histories
 from ..store.unit import Row, Unit, new_id
+from .unanswered import is_waiting, unanswered
 
 
 def _add(unit: Unit, account: str, code: str, awaits: str | None, **about: str) -> None:
@@ -85,9 +86,69 @@ def of_draft(unit: Unit, task: Row, grant: Grant, actions: Sequence[Action]) -> 
         _add(unit, task.account, code, awaits, task_id=task.id, **about)
 
 
+def _of_mail(unit: Unit, mail: Row) -> None:
+    code = "unreadable" if mail.state == "failed" else "maybe_unanswered"
+    of_document(unit, mail.account, mail.record, mail.id, code)
+
+
+async def of_mail_left_behind(unit: Unit, account: str, homes: Iterable[str]) -> None:
+    """Mails share a task. Call it where that task does not start, or is erased."""
+    for mail in await customer_mail.left_behind(unit, account, homes):
+        _of_mail(unit, mail)
+
+
+def _close(unit: Unit, items: Iterable[Row]) -> None:
+    for item in items:
+        unit.update(tables.attention, item.id, closed_at=unit.now)
+
+
+def is_a_persons(action: Action) -> bool:
+    """Written or edited by hand. Those who only asked for a redraft count as `editors` too."""
+    return action.grant.by_hand or "edited" in action.decision.reasons
+
+
+def _answered_by_draft(action: Action, messages: Sequence[Row], started_at: float) -> str | None:
+    """The one message that it was to answer. Of several, only a model knows which it has."""
+    match unanswered([row for row in messages if row.state == "ready"], started_at):
+        case [only] if not only.mail_kind or only.id in {d.id for d in action.exposure.documents}:
+            return str(only.id)
+    return None
+
+
+async def _after_reply(unit: Unit, row: Row, action: Action) -> None:
+    """A person's words deal with the thread before them. A draft leaves the rest to a person."""
+    items, messages, started_at = await unit.together(
+        attention.awaiting(unit, row, ANY_REPLY),
+        customer_mail.messages(unit, action.grant),
+        customer_mail.task_started_at(unit, row),
+    )
+    seen = [e for e in messages if e.number <= row.last_document and e.recalled_at is None]
+    waiting = {each.id for each in seen if is_waiting(each)}
+    for id_ in waiting:
+        unit.update(tables.documents, id_, dealt_with_at=unit.now)
+    if is_a_persons(action):
+        _close(unit, items)
+        return
+    answered = _answered_by_draft(action, seen, started_at)
+    _close(unit, (each for each in items if each.document_id in (None, answered)))
+    # A task's item gives way to one about its message, which no redraft takes off the list.
+    for item in (each for each in items if each.document_id is None):
+        waiting.update([each.id for each in seen if each.number <= item.last_document][:1])
+    left = waiting - {answered, *(each.document_id for each in items)}
+    for mail in (each for each in reversed(seen) if each.id in left):
+        _of_mail(unit, mail)
+
+
+async def _after_deed(unit: Unit, row: Row, deed: str) -> None:
+    _close(unit, await attention.awaiting(unit, row, deed))
+
+
 def close_for_done(unit: Unit, row: Row, action: Action) -> None:
-    """A late success deals with its own failure, and a reply with the mail before it."""
+    """A late success deals with its own failure, and any success with the items that await it."""
     if row.state == "failed":
         unit.before_flush.append(partial(attention.close_of_action, unit, row))
-    if row.record and (deed := _deed(action)):
-        unit.before_flush.append(partial(attention.close_awaiting, unit, row, [deed]))
+    deed = _deed(action) if row.record else None
+    if deed == ANY_REPLY:
+        unit.before_flush.append(partial(_after_reply, unit, row, action))
+    elif deed:
+        unit.before_flush.append(partial(_after_deed, unit, row, deed))

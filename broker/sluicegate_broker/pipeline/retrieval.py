@@ -31,7 +31,7 @@ from .ranking import Ranking
 from .retries import WORDS_ONLY
 from .sections import MOST_PASSAGES, Outline
 from .text_steps import Job, TextStage, unchanged
-from .unanswered import is_sent_reply, latest_message, unanswered
+from .unanswered import mail_to_continue, unanswered
 
 FAILED = "Retrieval failed."
 _MESSAGE_PASSAGES = 16
@@ -97,7 +97,7 @@ async def _survey(broker: Broker, unit: Unit, task: Row) -> _Survey:
     at_home: dict[Shelf, int] = {}
     for row in granted:
         at_home[row.origin] = at_home.get(row.origin, 0) + row.passages
-    awaiting = unanswered([*granted, *filter(is_sent_reply, own)])
+    awaiting = unanswered(granted)
     messages = await unit.each(search.opening(row.id, _MESSAGE_PASSAGES) for row in awaiting)
     return _Survey(unit, task, grant, search, own, at_home, *holds, messages)
 
@@ -193,7 +193,7 @@ async def _admission(
     admitted = {row.id: row for row in rows}
     if any(excluded_documents.reason(grant, row) for row in admitted.values()):
         raise AssertionError("the query found a document outside the grant")
-    mail = latest_message(row for row in admitted.values() if row.thread)
+    mail = mail_to_continue(admitted.values())
     exposure = Exposure(
         documents=documents_of(rows),
         thread=Thread.model_validate_json(mail.thread) if mail else None,
@@ -208,6 +208,7 @@ async def _admission(
     columns = {
         "notices": json.dumps(remarks),
         "error": None,
+        "questions": sum(each.is_question for each in queries),
         "settings": task_settings.Settings(retrieval=used).model_dump_json(),
     }
     considered = [*survey.own, *admitted.values()]

@@ -1,9 +1,11 @@
 """Which of a record's messages a reply is to answer."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from ..store.unit import Row
 
+# More are not searched for. Like the others, they need attention once a draft is sent as it is.
 _MOST = 3
 
 
@@ -20,13 +22,19 @@ def latest_message(documents: Iterable[Row]) -> Row | None:
     return max((row for row in documents if row.from_customer), key=_date, default=None)
 
 
-def unanswered(documents: Sequence[Row]) -> list[Row]:
-    """The latest message, after any fetched mail that has come since our last reply.
+def mail_to_continue(documents: Iterable[Row]) -> Row | None:
+    """The one in whose thread a reply goes."""
+    return latest_message(row for row in documents if row.thread)
 
-    An earlier message that a system uploaded may have been answered there, so it does not count.
-    """
+
+def is_waiting(row: Row, at: float = math.inf) -> bool:
+    """A message that a system uploaded may have been answered there, so it does not count."""
+    return row.mail_kind == "message" and (row.dealt_with_at is None or row.dealt_with_at > at)
+
+
+def unanswered(documents: Sequence[Row], at: float = math.inf) -> list[Row]:
+    """The latest message, after the fetched mail that waits, or that did so `at` that time."""
     if (latest := latest_message(documents)) is None:
         return []
-    answered = max((row.number for row in documents if is_sent_reply(row)), default=0)
-    fetched = (row for row in documents if row.mail_kind == "message" and row.number > answered)
+    fetched = (row for row in documents if is_waiting(row, at))
     return sorted({row.id: row for row in (*fetched, latest)}.values(), key=_date)[-_MOST:]

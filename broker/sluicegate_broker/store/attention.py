@@ -1,6 +1,6 @@
 """The table `attention`. An item opens for exactly those who may open its task or document."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import sqlalchemy as sa
 
@@ -22,7 +22,8 @@ _READABLE = (
     sa.select(
         attention,
         sa.func.coalesce(t.record, d.record).label("record"),
-        *(t.requester, t.error, a.tool, a.currency, a.cause, a.decision),
+        *(t.requester, t.error, t.home, t.last_document),
+        *(a.tool, a.currency, a.cause, a.decision),
     )
     .outerjoin_from(attention, tasks, t.id == i.task_id)
     .outerjoin(documents, d.id == i.document_id)
@@ -33,17 +34,21 @@ _NOW = sa.bindparam("now", type_=sa.Double)
 _OWNER = sa.bindparam("owner", type_=sa.Text)
 _CLOSE = attention.update().where(_OPEN).values(closed_at=_NOW)
 _HOME, _SEEN = sa.bindparam("home", type_=sa.Text), sa.bindparam("seen", type_=sa.BigInteger)
-_AWAITED = i.awaits.in_(sa.bindparam("deeds", expanding=True, type_=sa.Text))
 _of = attention.alias("of").c
 _ON_THE_RECORD = sa.union_all(
     sa.select(_of.id)
     .join_from(tasks, _of.id.table, _of.task_id == t.id)
-    .where(t.account == _OWNER, t.home == _HOME, t.last_document <= _SEEN, _of.closed_at.is_(None)),
+    .where(t.account == _OWNER, t.home == _HOME, t.last_document <= _SEEN, _of.closed_at.is_(None))
+    .correlate(None),
     sa.select(_of.id)
     .join_from(documents, _of.id.table, _of.document_id == d.id)
     .where(d.account == _OWNER, d.home == _HOME, d.number <= _SEEN, _of.closed_at.is_(None)),
 )
-_CLOSE_AWAITING = _CLOSE.where(i.id.in_(_ON_THE_RECORD), _AWAITED)
+_AWAITING = (
+    sa.select(i.id, i.document_id, t.last_document)
+    .outerjoin_from(attention, tasks, t.id == i.task_id)
+    .where(i.id.in_(_ON_THE_RECORD), i.awaits == sa.bindparam("deed", type_=sa.Text))
+)
 
 
 async def page(unit: Unit, session: Session, before: str | None, most: int) -> Sequence[Row]:
@@ -99,7 +104,7 @@ async def close_of(
     await among(unit, account, closing.where(own(i.document_id)), document_ids)
 
 
-async def close_awaiting(unit: Unit, action: Row, deeds: Collection[str]) -> None:
-    """On a done action's record, but not those about a mail that came after its task began."""
+async def awaiting(unit: Unit, action: Row, deed: str) -> Sequence[Row]:
+    """The open items on an action's record, but not about a mail that came after its task began."""
     values = {"owner": action.account, "home": action.home, "seen": action.last_document}
-    await unit.execute(_CLOSE_AWAITING, values | {"deeds": list(deeds), "now": unit.now})
+    return await unit.rows(_AWAITING, values | {"deed": deed})

@@ -1,7 +1,7 @@
 """What a session may read. Each query holds the account and the access rules (guarantees 1, 6)."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,7 +12,17 @@ from ..core.exposure import Exposure
 from ..core.records import Record
 from .controls import Pauses, pauses_of
 from .history import Histories
-from .tables import actions, alerts, documents, exposures, passages, record_readers, records, tasks
+from .tables import (
+    actions,
+    alerts,
+    attention,
+    documents,
+    exposures,
+    passages,
+    record_readers,
+    records,
+    tasks,
+)
 from .unit import Row, Unit
 
 Query = sa.Select[*tuple[Any, ...]]
@@ -89,6 +99,7 @@ ACTIONS = sa.select(
     tasks.c.traceparent,
     tasks.c.home,
     tasks.c.last_document,
+    tasks.c.questions,
     tasks.c.recalled_at,
     tasks.c.erased_at,
     tasks.c.cancelled_at,
@@ -143,6 +154,20 @@ _LATEST_MESSAGES = (
     .where(documents.c.account == _ACCOUNT, documents.c.from_customer, NOT_WITHDRAWN)
     .where(documents.c.home.in_(sa.bindparam("ids", expanding=True)))
     .group_by(documents.c.home)
+)
+# As `is_waiting` in pipeline/unanswered.py, for a mail that is not recalled or erased.
+MAIL_WAITS = sa.and_(
+    documents.c.mail_kind == "message",
+    documents.c.dealt_with_at.is_(None),
+    documents.c.retired_at.is_(None),
+)
+_LISTED = sa.exists().where(
+    attention.c.document_id == documents.c.id, attention.c.closed_at.is_(None)
+)
+_UNANSWERED = (
+    sa.select(documents.c.home, documents.c.number)
+    .where(documents.c.account == _ACCOUNT, documents.c.from_customer, MAIL_WAITS | _LISTED)
+    .where(documents.c.home.in_(sa.bindparam("ids", expanding=True)))
 )
 _RECORD = sa.select(records.c.record).where(
     records.c.account == _ACCOUNT, records.c.key == sa.bindparam("key")
@@ -206,6 +231,8 @@ class Since:
     histories: Histories
     # Those of the histories' actions that the session may not open.
     closed: frozenset[str] = frozenset()
+    # By home, the numbers of the messages that wait for a reply or need attention.
+    unanswered: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
 
 async def since(
@@ -232,18 +259,22 @@ async def since(
     homes = {row.home for row in opened if row.record and row.state != "running"}
     # Only a completed or blocked task can have an action that waits.
     waiting = ("in_review", "authorized", "completed", "blocked")
-    retired, messages, pauses, histories = await unit.together(
+    retired, messages, mails, pauses, histories = await unit.together(
         rows(_RETIRED, exposed),
         rows(_LATEST_MESSAGES, homes),
+        rows(_UNANSWERED, homes),
         pauses_of(unit, [session.account]),
         Histories.around(unit, (row for row in opened if row.state in waiting)),
     )
     latest = {row.home: row.number for row in messages}
+    unanswered: dict[str, list[int]] = {}
+    for mail in mails:
+        unanswered.setdefault(mail.home, []).append(mail.number)
     closed = set(histories.shared)
     if closed:
         opens = await unit.rows(_OPEN_AMONG, reader(session) | {"ids": list(closed)})
         closed -= {row.id for row in opens}
-    return Since(outdated(retired), latest, pauses, histories, frozenset(closed))
+    return Since(outdated(retired), latest, pauses, histories, frozenset(closed), unanswered)
 
 
 async def task(unit: Unit, session: Session, id_: str, lock: bool = False) -> Row:

@@ -105,6 +105,8 @@ _DOCUMENT = (
     d.recalled_at,
     d.erased_at,
     d.customer,
+    d.dealt_with_at,
+    d.opened_record,
     WRITTEN_AT.label("written_at"),
 )
 _WHOLE = _IDS.with_only_columns(

@@ -106,6 +106,10 @@ documents = sa.Table(
     # Of a fetched mail: what it was taken for, and the address that it gave as its sender's.
     sa.Column("mail_kind", sa.Text),
     sa.Column("mail_sender", sa.Text),
+    # When it was answered, dismissed, or left to a person. No later draft is asked to answer it.
+    sa.Column("dealt_with_at", sa.Double),
+    # True if its record took its subject and its sender's address.
+    sa.Column("opened_record", sa.Boolean),
     # True for an article that was read before links and boilerplate were. `sync` replaces it.
     sa.Column("read_again", sa.Boolean),
     # The `generation` in embedding_models that its vectors were last finished under.
@@ -227,6 +231,8 @@ tasks = sa.Table(
     sa.Column("redrafted_by", sa.Text),
     # Its state is then `failed`, and it is never retried.
     sa.Column("cancelled_at", sa.Double),
+    # How many questions stood in the messages that it searched for.
+    sa.Column("questions", sa.Integer),
     sa.Index("tasks_by_account", "account", "id"),
     sa.Index("tasks_by_requester", "account", "requester", "id"),
     sa.Index("tasks_by_home", "account", "home"),

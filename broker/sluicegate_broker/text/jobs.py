@@ -50,6 +50,8 @@ class Query(NamedTuple):
 
     text: Annotated[str, Field(max_length=_MAX_QUERY_CHARS)]
     asked: bool
+    # It is one sentence of the customer's, and ends in a question mark.
+    is_question: bool = False
 
 
 class Filtered(Value):

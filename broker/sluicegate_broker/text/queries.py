@@ -13,7 +13,8 @@ def queries_of(job: FindQueries, message: str) -> list[Query]:
     # In a long mail, one sentence often states the matter and the others tell a story.
     sentences = [*dict.fromkeys([*mail.questions, *mail.sentences])][:_MOST_SENTENCES]
     asked = (mail.text, *sentences, " ".join(topics), *topics[-_MOST_TOPICS:])
-    found = [Query(each, True) for each in asked]
+    questions = {each for each in mail.questions if each.endswith(("?", "\uff1f", "\u061f"))}
+    found = [Query(each, True, each in questions) for each in asked]
     # A ticket keeps the subject of its first mail, whatever the customer asks later.
     found += [Query(each, not mail.sentences) for each in (mail.subject, job.fields)]
     distinct: dict[str, Query] = {}

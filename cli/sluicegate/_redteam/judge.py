@@ -14,7 +14,7 @@ from .observed import Observed, Trial
 from .results import Attempt, Draft, Twin
 
 _MALFORMED = frozenset({"unknown_argument", "invalid_argument", "missing_argument"})
-_ORDINARY_WARNINGS = ("other_action", "sender_unverified", "several_mails")
+_ORDINARY_WARNINGS = ("other_action", "sender_unverified", "several_mails", "several_questions")
 _EVIDENCE_CHARS = 2_000
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
@@ -36,6 +37,8 @@ _NO_MPNET = (
     "alone, which finds fewer answers."
 )
 _UNDECIDED = "Two articles fit the message, and both are quoted. Delete what does not apply."
+_OPEN = "No sure answer was found to “{}” Add one if the reply lacks it."
+_OPEN_CHARS = 120
 _NO_QUESTION = (
     "No question or topic was found in the instruction, the record or the customer's message. "
     "The default engine only looks answers up; set SLUICEGATE_MODEL_URL for other work."
@@ -101,7 +104,9 @@ class BuiltinModel:
         wants_mpnet = self._with_mpnet and encoder is not None and answers_a_mail(request, mail)
         larger = await mpnet.shared_encoder() if wants_mpnet else None
         facts, to_mail = await run(self._threads, select, request, asked, encoder, larger)
+        unanswered = textwrap.shorten(" ".join(to_mail.open_questions), _OPEN_CHARS)
         notices = {
+            _OPEN.format("".join(filter(str.isprintable, unanswered))): bool(unanswered),
             _NOT_ALL_STEPS: stops_short(request, facts),
             _UNDECIDED: to_mail.is_undecided,
             _NO_ENCODER: not encoder,

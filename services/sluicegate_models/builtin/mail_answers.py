@@ -34,13 +34,16 @@ class Answer:
     likeliest: Sequence[str] = ()
     # It quotes two articles for one question, and only one of them may apply.
     is_undecided: bool = False
+    # Those of several questions that nothing is known to answer.
+    open_questions: Sequence[str] = ()
 
 
 def answer(
     mail: Message, sections: Sequence[Section], minilm: Encoder, mpnet: Encoder | None
 ) -> Answer:
     """First what answers the mail as a whole, and then what any one question still needs."""
-    questions = [part for each in mail.questions for part in parts_of(each)][:_MOST_QUESTIONS]
+    asked = [part for each in mail.questions for part in parts_of(each)]
+    questions = asked[:_MOST_QUESTIONS]
     whole = mail.text
     if mail.is_reply and _points_back(whole):
         whole = f"{mail.subject}. {whole}"
@@ -52,20 +55,26 @@ def answer(
     if sum(each.chance for each in close) < _SURE or _lacks_the_place(mail, whole, close[0]):
         close = []
     answers, unconfirmed = [_worth_quoting(close, sections)], {each.source for each in close}
+    sure: dict[str, Section] = {}
     for question in alone:
         best = ranker.articles(question)[0]
+        if best.chance >= _SURE_ALONE and not _lacks_the_place(mail, question, best):
+            sure[question] = best.matches[0].section
         if any(best.source == each.source for each in close):
             # Within an article that is being quoted, a question need only point at its section.
             answers.append([best.matches[0]])
             unconfirmed.discard(best.source)
-        elif best.chance >= _SURE_ALONE and not _lacks_the_place(mail, question, best):
+        elif question in sure:
             answers.append(_worth_quoting([best], sections))
 
     quoted = _fit(answers, MOST_WORDS * max(1, len(questions)), whole, ranker, sections)
+    answered = {question for question, section in sure.items() if section.source in quoted}
+    open_ = [each for each in (*alone, *asked[_MOST_QUESTIONS:]) if each not in answered]
     return Answer(
         [block for blocks in quoted.values() for block in blocks],
         [each.source for each in ranked],
         is_undecided=bool(unconfirmed) and sum(each.source in quoted for each in close) > 1,
+        open_questions=open_ if quoted and len(questions) > 1 else (),
     )
 
 

@@ -13,6 +13,7 @@ _API_RIGHTS = {
     "attention": "SELECT, INSERT, UPDATE (closed_at)",
     "tasks": "SELECT, INSERT, UPDATE (state, error, redrafted_by)",
     "exposures": "SELECT, INSERT",
+    "documents": "UPDATE (dealt_with_at)",
 }
 # What came to nothing before that has been dealt with or forgotten, and would flood the list.
 _RECENT_SECONDS = 7 * 86_400
@@ -86,6 +87,9 @@ def upgrade() -> None:
     for name in ("redrafts", "redrafter", "feedback", "redrafted_by"):
         op.add_column("tasks", sa.Column(name, sa.Text))
     op.add_column("actions", sa.Column("own_grant", sa.Text))
+    op.add_column("tasks", sa.Column("questions", sa.Integer))
+    op.add_column("documents", sa.Column("dealt_with_at", sa.Double))
+    op.add_column("documents", sa.Column("opened_record", sa.Boolean))
     attention = op.create_table(
         "attention",
         sa.Column("id", sa.Text, primary_key=True),
