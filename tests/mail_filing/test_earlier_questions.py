@@ -14,6 +14,7 @@ from tests.mail_filing.test_waiting import an_hour_passes
 from tests.support.lone_broker import REPLY
 
 FIRST = "<first@example.com>"
+PUBLIC = {"publish": "true", "audience": "public"}
 
 
 async def listed(desk):
@@ -196,6 +197,6 @@ async def test_a_reply_by_hand_answers_the_mails_that_a_draft_would(desk):
     [("How long does a refund take? Do you sell lids?", "amber"), ("Is a refund slow?", None)],
 )
 async def test_the_reviewer_is_told_of_a_second_question(desk, text, level):
-    await desk.lone.add_document(desk.lone.user("cara", "curator"), audience="public")
+    await desk.lone.add_document(desk.lone.user("cara", "curator"), **PUBLIC)
     await desk.receive(letter(text))
     assert warnings(await desk.draft()).get("several_questions") == level
