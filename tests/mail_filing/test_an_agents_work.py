@@ -73,6 +73,6 @@ async def test_rejecting_a_second_reply_to_an_answered_mail_needs_no_attention(d
     await desk.receive(letter(id_="<first@example.com>"))
     stale = (await desk.ann.try_edit(await desk.draft(), body="It is on its way.")).body
     await desk.receive(letter("Any news?", cites=["<first@example.com>"]))
-    await desk.send(await desk.draft())
+    await desk.send((await desk.ann.try_edit(await desk.draft(), body="It has left.")).body)
     assert (await reject(desk.ann, stale)).body["state"] == "rejected"
     assert await desk.attention() == []

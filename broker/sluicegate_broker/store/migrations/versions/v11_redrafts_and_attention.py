@@ -13,7 +13,8 @@ _API_RIGHTS = {
     "attention": "SELECT, INSERT, UPDATE (closed_at)",
     "tasks": "SELECT, INSERT, UPDATE (state, error, redrafted_by)",
     "exposures": "SELECT, INSERT",
-    "documents": "UPDATE (dealt_with_at)",
+    "documents": "SELECT, INSERT,"
+    " UPDATE (retired_at, licence, permitted_use, delete_by, customer, dealt_with_at)",
 }
 # What came to nothing before that has been dealt with or forgotten, and would flood the list.
 _RECENT_SECONDS = 7 * 86_400

@@ -12,7 +12,7 @@ down_revision = "11"
 
 _API_RIGHTS = {
     "documents": "SELECT, INSERT,"
-    " UPDATE (retired_at, licence, permitted_use, delete_by, customer, external_id)",
+    " UPDATE (retired_at, licence, permitted_use, delete_by, customer, dealt_with_at, external_id)",
     "FUNCTION documents_with_words(tsquery)": "EXECUTE",
 }
 
