@@ -124,7 +124,7 @@ def test_a_fault_is_named_with_its_file_and_key(folder, file, old, new, named):
 def test_a_broken_rule_is_found_by_its_line(folder):
     rule = "permit (principal, action, resource)"
     (folder / POLICY).write_text(f"{rule};\n// Next\n{rule}\nwhen {{ true true }};\n{rule};\n")
-    assert "policy.cedar:3: " in refusal(folder)
+    assert "policy.cedar:4: " in refusal(folder)
 
 
 @pytest.mark.parametrize("file", [MAIN, POLICY, "workflows"])
