@@ -22,7 +22,9 @@ def _read(listed: InboxFile, limit: int) -> PolledMail | None:
     except OSError as error:
         _log.warning("a file in the inbox cannot be read: %s", error.strerror)
         return None
-    return polled(raw, whole, datetime.now(UTC)) if unchanged else None
+    # Not the present time, since a restored database reads an old file again.
+    arrived_at = datetime.fromtimestamp(listed.changed_ns / 1e9, UTC)
+    return polled(raw, whole, arrived_at) if unchanged else None
 
 
 def read(step_id: str, request: FilesRequest) -> PollOutcome:

@@ -12,7 +12,9 @@ from sluicegate_broker.app import mailbox_states
 from sluicegate_broker.app.caller import Caller
 from sluicegate_broker.core.access import Session
 from sluicegate_broker.pipeline import polling, pools
-from sluicegate_broker.store import controls, tables
+from sluicegate_broker.restore.quarantine import quarantine
+from sluicegate_broker.restore.reconciling import Reconciling
+from sluicegate_broker.store import controls, mailbox_positions, tables
 from sluicegate_contracts import Lease, MailEnvelope, Order, PolledMail, PollOutcome, Position
 from sluicegate_contracts._topics import Layout
 from sluicegate_infra import metrics
@@ -100,6 +102,78 @@ async def test_no_poll_is_leased_during_a_pause(lone, pause):
         assert lone.inbox[Lease].empty()
         await lone.query(tables.pauses.delete())
         assert (await lone.lease()).request.folder == "INBOX"
+
+
+def _rename(lone, *changes):
+    settings = lone.folder / "sluicegate.toml"
+    for old, new in changes:
+        settings.write_text(settings.read_text().replace(old, new))
+
+
+RENAMED = ("[mailboxes.support]", "[mailboxes.help]"), ("support_inbox", "help_inbox")
+
+
+async def _poll_of(lone, name):
+    """An earlier run may have left an order."""
+    await lone.query(POSITIONS.update().values(lease_id=None, due_at=1))
+    while (leased := await lone.lease()).action_id != mailbox_positions.id_of("acme", name):
+        pass
+    return leased
+
+
+async def test_a_renamed_mailbox_goes_on_where_it_was_and_knows_its_mail(lone):
+    async with lone.running():
+        first = await lone.lease()
+        await lone.send("executor", found(first, b"one", uid=4))
+        await eventually(lambda: kept(lone))
+    _rename(lone, *RENAMED, ('user = "svc-mail"', 'user = "svc"\nreaders = ["user:svc"]'))
+    async with lone.running():
+        leased = await _poll_of(lone, "help")
+        assert leased.request.position == Position(validity=7, uid=4)
+        assert leased.request.since == first.request.since
+        await lone.send("executor", found(leased, b"one", b"two", validity=8, more=True))
+        await lone.next(Order)
+        assert await kept(lone) == [b"one", b"two"]
+
+
+async def test_a_new_mailbox_for_another_folder_inherits_nothing(lone):
+    async with lone.running():
+        await lone.send("executor", found(await lone.lease(), b"one", uid=4))
+        await eventually(lambda: kept(lone))
+    _rename(lone, *RENAMED, ('username = "u"', 'username = "v"'))
+    async with lone.running():
+        assert (await _poll_of(lone, "help")).request.position is None
+
+
+async def test_a_restore_is_followed_by_a_poll_and_its_status_waits_for_that(lone):
+    async def behind():
+        async with lone.broker.store.transaction() as unit:
+            return (await Reconciling(lone.broker, unit).status()).mailboxes
+
+    async def has_caught_up():
+        return not await behind()
+
+    async with lone.running():
+        # The backup holds an order that an executor has already seen.
+        await lone.next(Order)
+        await quarantine(lone.broker, "declared")
+        leased = await lone.lease()
+        assert await behind() == ["support"]
+        await lone.send("executor", found(leased, b"one"))
+        await eventually(has_caught_up)
+        assert await kept(lone) == [b"one"]
+
+
+async def test_a_mailbox_that_the_backup_lacks_is_read_from_before_the_backup(lone):
+    async with lone.running():
+        await lone.lease()
+        await lone.query(POSITIONS.delete())
+        async with lone.broker.store.transaction() as unit:
+            backed_up_at = unit.now = unit.now - 5 * 86_400
+            unit.record("acme", "record.stored", "some", version=1)
+        await quarantine(lone.broker, "declared")
+        since = (await lone.lease()).request.since
+        assert since.timestamp() == pytest.approx(backed_up_at - 86_400, abs=1)
 
 
 async def test_failing_mailboxes_leave_room_for_the_others(lone, monkeypatch):

@@ -61,12 +61,14 @@ class Desk:
         self.ann = lone.user("ann", "agent", "system", "reviewer")
         self.root = lone.user("root", "admin")
 
-    async def keep(self, *mails):
+    async def keep(self, *mails, mailbox="support"):
         """Gives the ids of the documents that are new."""
         mails = [each if isinstance(each, FetchedMail) else fetched(each) for each in mails]
         before = await self.mails()
+        its = tables.mailbox_positions.select().filter_by(mailbox=mailbox)
+        (position,) = await eventually(lambda: self.lone.query(its))
         async with self.lone.broker.store.in_pipeline() as unit:
-            await keep(self.lone.broker, unit, "support", mails)
+            await keep(self.lone.broker, unit, position, mails)
         return [id_ for id_ in await self.mails() if id_ not in before]
 
     async def mails(self):

@@ -29,6 +29,10 @@ _SENTENCES = {
     "unreadable": "A mail could not be read, so nobody has answered it.",
     "bounce": "A mail server reports that a mail of ours has not been delivered.",
     "automatic_mail": "A mail seems to be automatic, from a list or our own, so it got no draft.",
+    "before_restore": (
+        "A mail arrived before the database was restored, and may already have been answered. "
+        "It got no draft. Look in your sent mail before you reply."
+    ),
 }
 _OTHER_MAIL = "A mail started no task, so nobody has answered it."
 

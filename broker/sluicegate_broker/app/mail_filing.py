@@ -8,7 +8,7 @@ from sluicegate_infra import metrics, telemetry
 from ..config.mailboxes import Mailbox
 from ..core.access import MailKind, home_of
 from ..pipeline import attention
-from ..store import customers, documents, fetched_mails
+from ..store import customers, documents, fetched_mails, restore_notes
 from ..store.unit import Row, Unit
 from . import mail_tickets
 from .caller import Caller
@@ -104,7 +104,8 @@ async def file(caller: Caller, unit: Unit, mailbox: Mailbox, mail: Row) -> None:
     # An out-of-office answer to our reply asks for nothing, and makes no draft stale.
     is_noise = kind == "automatic" and place.joined
     if kind == "message":
-        await fetched_mails.drop_tasks_to_come(unit, mail, home)
+        restored_at = await restore_notes.restored_at(unit)
+        await fetched_mails.drop_tasks_to_come(unit, mail, home, restored_at)
     await fetched_mails.move_document(
         unit,
         mail,

@@ -5,7 +5,7 @@ from ..core.access import home_of
 from ..core.approval import FOLLOWED_UP
 from ..core.base import Refusal
 from ..pipeline import actions, attention
-from ..store import fetched_mails, pending_actions
+from ..store import fetched_mails, pending_actions, restore_notes
 from ..store.unit import Row, Unit
 from . import tasks
 from .caller import Caller
@@ -13,14 +13,16 @@ from .mail_filing import ATTEMPTS
 from .messages import task_id
 
 
-async def _supersede_drafts(unit: Unit, mail: Row) -> None:
+async def _supersede_drafts(caller: Caller, unit: Unit, mail: Row) -> None:
     """What a person has put work into stays, with the red warning `stale`.
 
     So does all but a reply, since the new task may not propose it again.
     """
+    # Any other name is this mailbox's, or one that a mailbox had before it was renamed.
+    not_ours = {None, *caller.broker.config.mailboxes} - {mail.mailbox}
     for row in await pending_actions.lock_untouched(unit, mail.account, mail.record):
         action = actions.load(row)
-        if action.is_reply and action.grant.session.mailbox == mail.mailbox:
+        if action.is_reply and action.grant.session.mailbox not in not_ours:
             actions.void(unit, row, FOLLOWED_UP)
 
 
@@ -28,6 +30,9 @@ async def _start(caller: Caller, unit: Unit, mailbox: Mailbox, mail: Row) -> str
     """Gives the code of why there is no task."""
     if mail.state != "ready":
         return "unreadable"
+    if mail.received_at <= await restore_notes.restored_at(unit):
+        # The database has forgotten whether it was answered.
+        return "before_restore"
     if mail.attempts >= ATTEMPTS:
         return "task_not_started"
     asked = tasks.TaskRequest(
@@ -41,7 +46,7 @@ async def _start(caller: Caller, unit: Unit, mailbox: Mailbox, mail: Row) -> str
             raise
         # Such as a record that has since been closed to the mailbox's user.
         return "task_not_started"
-    await _supersede_drafts(unit, mail)
+    await _supersede_drafts(caller, unit, mail)
     return None
 
 

@@ -14,6 +14,7 @@ from ..broker import Broker
 from ..config.mailboxes import Mailbox
 from ..core.base import Refusal
 from ..pipeline.fetched_mail import SIGNAL
+from ..pipeline.mailbox_renames import hand_over_mail
 from ..store import controls, fetched_mails
 from ..store.database import StoreUnavailable
 from ..store.unit import Row, Unit
@@ -85,6 +86,9 @@ async def keep_filing(broker: Broker) -> None:
     async def one_of_each() -> bool:
         async with broker.store.no_transaction() as unit:
             due = await fetched_mails.mailboxes_with_work(unit)
+        for account, gone in due - {(each.account, name) for name, each in mailboxes.items()}:
+            async with broker.store.in_pipeline() as unit:
+                await hand_over_mail(broker.config, unit, account, gone)
         names = [name for name, each in mailboxes.items() if (each.account, name) in due]
         return any([await _do_some(broker, name, waits) for name in names])
 

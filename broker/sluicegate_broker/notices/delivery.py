@@ -3,16 +3,16 @@
 import json
 import logging
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
-from sluicegate_contracts import Claim, Lease, LeasedAction, Outcome
+from sluicegate_contracts import Claim, Outcome
 
 from ..broker import Broker
 from ..config.checked import Config
 from ..config.notices import Target
 from ..connectors import CredentialUnavailable, Notice, Request
 from ..store import controls, notices, step_queue
-from ..store.unit import Row, Unit, new_step_id
+from ..store.plain_leases import add_lease
+from ..store.unit import Row, Unit
 from . import wording
 from .wording import Mention
 
@@ -117,19 +117,8 @@ async def _lease(broker: Broker, unit: Unit, notice: Row, claim: Claim) -> None:
     except CredentialUnavailable:
         await _retry(config, unit, notice, "credential_unavailable")
         return
-    leased = LeasedAction(
-        step_id=new_step_id(),
-        action_id=notice.id,
-        tool="notice",
-        start_by=datetime.fromtimestamp(start_by, UTC),
-        timeout_seconds=timeout,
-        documents=(),
-        request=request,
-    )
-    due_at = start_by + timeout + _MARGIN_SECONDS
-    await notices.change(unit, notice, lease_id=leased.step_id, due_at=due_at)
-    message = Lease.seal(leased, claim).model_dump_json()
-    unit.add_step("lease", notice.account, notice.id, notice.traceparent, message)
+    id_ = add_lease(unit, notice, claim, notice.traceparent, "notice", request, start_by, timeout)
+    await notices.change(unit, notice, lease_id=id_, due_at=start_by + timeout + _MARGIN_SECONDS)
 
 
 async def lease_notices(

@@ -16,7 +16,8 @@ from ..core.access import Labels
 from ..store import taken_messages
 from ..store.intake import add_document
 from ..store.tables import documents, fetched_mails
-from ..store.unit import Unit, new_id
+from ..store.unit import Row, Unit, new_id
+from .mailbox_renames import desk_of
 
 SIGNAL = "mail"
 
@@ -76,18 +77,20 @@ def _add(broker: Broker, unit: Unit, mailbox: str, key: str, mail: FetchedMail) 
     unit.record(account, "mail.kept", id_, mailbox=mailbox)
 
 
-async def keep(broker: Broker, unit: Unit, mailbox: str, mails: Sequence[FetchedMail]) -> int:
-    """Store those that the mailbox of this name has not had before, and give their number.
+async def keep(broker: Broker, unit: Unit, position: Row, mails: Sequence[FetchedMail]) -> None:
+    """Store those that are new both to the mailbox with this position and to its desk.
 
+    So a mail that two mailboxes get has one ticket, unless their workflows or readers differ.
     `unit` is from `Store.in_pipeline`.
     """
-    account, new = broker.config.mailboxes[mailbox].account, 0
+    account, desk = position.account, desk_of(broker.config.mailboxes[position.mailbox])
     for mail in mails:
-        key = broker.pseudonym(account, json.dumps(["mail", mailbox, mail.identity]))
-        # That row outlasts an erasure, so an erased mail is not fetched back from the server.
-        if await taken_messages.add(unit, account, key, ""):
-            _add(broker, unit, mailbox, key, mail)
-            new += 1
-    if new:
-        unit.stages.add(SIGNAL)
-    return new
+        here, key = (
+            broker.pseudonym(account, json.dumps(["mail", taker, mail.identity]))
+            for taker in (position.lasting_id, desk)
+        )
+        # These rows outlast an erasure, so an erased mail is not fetched back from the server.
+        is_new_here = await taken_messages.add(unit, account, here, "")
+        if is_new_here and await taken_messages.add(unit, account, key, ""):
+            _add(broker, unit, position.mailbox, key, mail)
+            unit.stages.add(SIGNAL)

@@ -70,7 +70,7 @@ async def spend(unit: Unit, row: Row, action: Action) -> None:
     """
     if not (runs_once(action) and row.attempts and (request := action.tool.request)):
         return
-    restored_at = float(await restore_notes.get(unit, restore_notes.COVERED) or "-inf")
+    restored_at = await restore_notes.restored_at(unit)
     in_doubt_at = max(
         restored_at, await pipeline_queries.settled_under_key(unit, row) or restored_at
     )

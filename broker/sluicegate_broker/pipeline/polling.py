@@ -11,17 +11,15 @@ from sluicegate_infra import telemetry
 from ..background import repeat
 from ..broker import Broker
 from ..config.checked import Config
-from ..store import controls, mailbox_positions, step_queue
+from ..store import controls, mailbox_positions, restores, step_queue
 from ..store.damage import working_on
 from ..store.tables import mailbox_positions as table
 from ..store.unit import Row, Unit
-from . import polls
+from . import mailbox_renames, polls
 
 # Each can hold one of an executor's slots for as long as its server keeps silent. Each pool has
 # this limit to itself, and mailboxes whose last poll failed get only half of it.
 MOST_UNDER_WAY = 8
-# With no `since`, a new mailbox gives up the mail of this long ago, and nothing older.
-_FIRST_POLL_SECONDS = 86_400
 
 
 def ids_of(config: Config, account: str | None = None) -> list[str]:
@@ -37,12 +35,22 @@ async def _begin(broker: Broker) -> None:
     """A restart may have brought the right password, so no mailbox waits out its back-off."""
     async with broker.store.transaction() as unit:
         await unit.lock(polls.SIGNAL)
-        for name, mailbox in broker.config.mailboxes.items():
-            await mailbox_positions.add(unit, mailbox.account, name, unit.now - _FIRST_POLL_SECONDS)
+        await mailbox_renames.add_positions(broker.config, unit, unit.now)
         for row in await mailbox_positions.lock(unit, ids_of(broker.config)):
             # Embedded mode's executor has ended with the last broker.
             if row.due_at is not None and not (row.lease_id and unit.postgres):
                 await mailbox_positions.change(unit, row, lease_id=None, due_at=unit.now)
+
+
+async def begin_after_restore(config: Config, unit: Unit) -> None:
+    """In `Store.alone`, before the restore is in the ledger."""
+    await unit.lock(polls.SIGNAL)
+    # A mailbox that the backup lacks may have been read ever since.
+    await mailbox_renames.add_positions(config, unit, await restores.time_of_backup(unit))
+    # Executors pass over an order that they have seen.
+    await restores.drop_orders(unit, ids_of(config))
+    for row in await mailbox_positions.lock(unit, ids_of(config)):
+        await mailbox_positions.change(unit, row, lease_id=None, due_at=unit.now)
 
 
 def _is_under_way(row: Row) -> bool:
@@ -61,8 +69,9 @@ async def _worth_a_poll(broker: Broker) -> set[str]:
         if not due:
             return set()
         pauses = await controls.pauses_of_every_account(unit)
+        due = [row for row in due if not await polls.is_paused(unit, pauses, row.account)]
     worth = set()
-    for row in (row for row in due if not pauses.hold_mail(row.account)):
+    for row in due:
         with working_on(row, table.c.due_at, position=None):
             connector, position = polls.connector_of(broker.config, row), polls.position_of(row)
         if row.lease_id or (

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 
-from sluicegate_contracts import Claim, Lease, LeasedAction, PollOutcome, Position
+from sluicegate_contracts import Claim, PollOutcome, Position
 
 from ..broker import Broker
 from ..config.checked import Config
 from ..connectors import CredentialUnavailable, FetchingConnector, Poll
-from ..store import controls, mailbox_positions, step_queue
-from ..store.unit import Row, Unit, new_step_id
+from ..store import controls, mailbox_positions, restore_notes, step_queue
+from ..store.plain_leases import add_lease
+from ..store.unit import Row, Unit
 from . import poll_faults
 from .fetched_mail import FetchedMail, keep
+from .mailbox_renames import revision_of
 from .poll_faults import Fault
 
 _log = logging.getLogger("sluicegate.mailboxes")
@@ -36,6 +38,16 @@ def connector_of(config: Config, row: Row) -> FetchingConnector | None:
 
 def position_of(row: Row) -> Position | None:
     return Position.model_validate_json(row.position) if row.position else None
+
+
+async def is_paused(unit: Unit, pauses: controls.Pauses, account: str) -> bool:
+    """After a restore, mail is fetched at once, so that the erasures that are repeated reach it.
+
+    But not while one is only suspected, when nothing tells which mail may have been answered.
+    """
+    if pauses.cover(account, controls.ALL):
+        return True
+    return pauses.restored and await restore_notes.get(unit, restore_notes.RESTORE) is None
 
 
 def _in_words(time: float) -> str:
@@ -62,8 +74,8 @@ async def _start_over(unit: Unit, row: Row, **also: object) -> Row:
     return await mailbox_positions.change(unit, row, **(values | also))
 
 
-async def _as_configured(unit: Unit, row: Row, connector: FetchingConnector) -> Row:
-    revision, since = connector.revision(row.account), connector.spec.since
+async def _as_configured(config: Config, unit: Unit, row: Row, connector: FetchingConnector) -> Row:
+    revision, since = revision_of(config, row.mailbox), connector.spec.since
     if since and (start := since.timestamp()) != row.configured_since:
         return await _start_over(unit, row, revision=revision, since=start, configured_since=start)
     return row if revision == row.revision else await _start_over(unit, row, revision=revision)
@@ -72,7 +84,7 @@ async def _as_configured(unit: Unit, row: Row, connector: FetchingConnector) -> 
 async def _lease(
     config: Config, unit: Unit, row: Row, connector: FetchingConnector, claim: Claim, trace: str
 ) -> None:
-    row = await _as_configured(unit, row, connector)
+    row = await _as_configured(config, unit, row, connector)
     start_by, timeout = unit.now + config.delivery.lease_seconds, connector.spec.timeout_seconds
     poll = Poll(
         mailbox=row.mailbox,
@@ -87,18 +99,8 @@ async def _lease(
     except CredentialUnavailable:
         await fail(unit, row, connector, "credential_unavailable")
         return
-    leased = LeasedAction(
-        step_id=new_step_id(),
-        action_id=row.id,
-        tool="poll",
-        start_by=datetime.fromtimestamp(start_by, UTC),
-        timeout_seconds=timeout,
-        documents=(),
-        request=request,
-    )
-    due_at = poll.until + _MARGIN_SECONDS
-    await mailbox_positions.change(unit, row, lease_id=leased.step_id, due_at=due_at)
-    unit.add_step("lease", row.account, row.id, trace, Lease.seal(leased, claim).model_dump_json())
+    id_ = add_lease(unit, row, claim, trace, "poll", request, start_by, timeout)
+    await mailbox_positions.change(unit, row, lease_id=id_, due_at=poll.until + _MARGIN_SECONDS)
 
 
 async def lease_polls(
@@ -112,7 +114,7 @@ async def lease_polls(
             unit.finish_step(step)
         for row in await mailbox_positions.lock(unit, ours):
             (claim, step), connector = ours[row.id], connector_of(broker.config, row)
-            if connector is None or pauses.hold_mail(row.account):
+            if connector is None or await is_paused(unit, pauses, row.account):
                 await mailbox_positions.change(unit, row, due_at=unit.now)
             else:
                 await _lease(broker.config, unit, row, connector, claim, step.traceparent)
@@ -145,7 +147,7 @@ async def _record(
         FetchedMail(each.identity, each.content, each.envelope, each.received_at.timestamp())
         for each in outcome.mails
     ]
-    await keep(broker, unit, row.mailbox, mails)
+    await keep(broker, unit, row, mails)
     was_silent = row.succeeded_at is None or poll_faults.is_failing(row)
     if outcome.position:
         row = await _move_on(unit, row, outcome, outcome.position)
@@ -170,7 +172,10 @@ async def _record(
 async def record_polls(broker: Broker, unit: Unit, outcomes: Sequence[PollOutcome]) -> None:
     """Only the first outcome of a mailbox's current lease counts."""
     first = {outcome.step_id: outcome for outcome in reversed(outcomes)}
-    for row in await mailbox_positions.lock_leased(unit, first):
+    rows = await mailbox_positions.lock_leased(unit, first)
+    # Two mailboxes may have the same mails in another order, and would wait for each other's keys.
+    await unit.lock(*(f"keep mail {row.account}" for row in rows if first[row.lease_id].mails))
+    for row in rows:
         if connector := connector_of(broker.config, row):
             await _record(broker, unit, row, connector, first[row.lease_id])
         else:

@@ -8,7 +8,7 @@ from ..broker import Broker
 from ..config.checked import Config
 from ..core.workflow import Tool
 from ..pipeline import actions as lifecycle
-from ..pipeline import retries
+from ..pipeline import polling, retries
 from ..store import controls, ledger, pipeline_queries, restore_notes, restores, step_queue
 from ..store.damage import BAD_DATA
 from ..store.tables import actions, pauses
@@ -104,6 +104,7 @@ async def quarantine(broker: Broker, cause: restore_notes.Cause) -> None:
             return
         await _hold(unit)
         await restore_notes.begin(unit, cause)
+        await polling.begin_after_restore(broker.config, unit)
         for account in await ledger.all_accounts(unit):
             after = await ledger.last_signed_sequence(unit, account)
             unit.record(account, "restore.noticed", "database", cause=cause, after=after)

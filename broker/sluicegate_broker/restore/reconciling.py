@@ -14,8 +14,17 @@ from ..core.base import Refusal, Value, quoted
 from ..core.records import case_matters
 from ..ledger import chain, soundness
 from ..pipeline import actions as lifecycle
-from ..pipeline import idempotency, outcomes
-from ..store import controls, ledger, pipeline_queries, record_ids, restore_notes, restores
+from ..pipeline import idempotency, outcomes, polling
+from ..store import (
+    controls,
+    fetched_mails,
+    ledger,
+    mailbox_positions,
+    pipeline_queries,
+    record_ids,
+    restore_notes,
+    restores,
+)
 from ..store.unit import Row, Unit
 from ..text.record_ids import composed, same_as
 from .quarantine import CODE, clear_suspects
@@ -53,6 +62,8 @@ class Status(Value):
     waiting: list[Doubt] = []
     tasks: list[StoppedTask] = []
     untold: list[OncePerRecord] = []
+    # An erasure that is repeated now would miss mail that these have yet to fetch or file.
+    mailboxes: list[str] = []
 
 
 def _refusal(code: str, detail: str) -> Refusal:
@@ -110,6 +121,19 @@ class Reconciling:
                         found.setdefault((account, name), set()).add(workflow.record)
         return found
 
+    async def _mailboxes_behind(self) -> list[str]:
+        config, unit = self.broker.config, self.unit
+        restored_at = await restore_notes.restored_at(unit)
+        unfiled = await fetched_mails.mailboxes_with_unfiled(unit, restored_at)
+        behind = []
+        for row in await mailbox_positions.read(unit, polling.ids_of(config)):
+            # Files are read in the broker's first seconds, and no poll says that none is left.
+            on_server = config.connectors[config.mailboxes[row.mailbox].connector].spec.server_url
+            is_unread = on_server and (row.caught_up_at or 0) < restored_at
+            if is_unread or (row.account, row.mailbox) in unfiled:
+                behind.append(row.mailbox)
+        return sorted(behind)
+
     async def status(self) -> Status:
         unit = self.unit
         if not (await controls.pauses_of(unit, ())).restored:
@@ -131,6 +155,7 @@ class Reconciling:
                 for account, tool in sorted(await self._once_per_record())
                 if await restore_notes.get(unit, _told(account, tool)) is None
             ],
+            mailboxes=await self._mailboxes_behind(),
         )
 
     async def _require_restored(self) -> None:

@@ -55,10 +55,6 @@ class Pauses:
     def cover(self, account: str, tool: str) -> bool:
         return any(row.account in (account, ALL) and row.tool in (tool, ALL) for row in self.rows)
 
-    def hold_mail(self, account: str) -> bool:
-        """A restored database has forgotten which mail it had, so none is fetched meanwhile."""
-        return self.restored or self.cover(account, ALL)
-
 
 def paused(account: sa.ColumnElement[str], tool: sa.ColumnElement[str]) -> sa.Exists:
     """`Pauses.cover`, for a query."""

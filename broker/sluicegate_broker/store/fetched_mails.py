@@ -43,6 +43,18 @@ async def mailboxes_with_work(unit: Unit) -> set[tuple[str, str]]:
     return {(row.account, row.mailbox) for row in rows}
 
 
+async def mailboxes_with_unfiled(unit: Unit, received_by: float) -> set[tuple[str, str]]:
+    query = sa.select(m.account, m.mailbox).where(m.due_at.is_not(None), _UNFILED)
+    rows = await unit.rows(query.where(m.received_at <= received_by).distinct())
+    return {(row.account, row.mailbox) for row in rows}
+
+
+async def rename_mailbox(unit: Unit, account: str, former: str, name: str) -> None:
+    """Of the mail that waits."""
+    its = fetched_mails.update().filter_by(account=account, mailbox=former)
+    await unit.execute(its.where(m.due_at.is_not(None)).values(mailbox=name))
+
+
 async def next_to_file(unit: Unit, account: str, mailbox: str) -> Row | None:
     values = {"owner": account, "box": mailbox, "now": unit.now}
     return next(iter(await unit.rows(_NEXT.where(_UNFILED), values)), None)
@@ -94,12 +106,15 @@ async def move_document(unit: Unit, mail: Row, **values: Any) -> None:
     await unit.execute(moved.values(number=number, **values))
 
 
-async def drop_tasks_to_come(unit: Unit, mail: Row, home: str) -> None:
-    """Of the earlier mails in this home. The task of this one reads them too."""
+async def drop_tasks_to_come(unit: Unit, mail: Row, home: str, restored_at: float) -> None:
+    """Of the earlier mails in this home. The task of this one reads them too.
+
+    One from before a restore keeps its turn, at which it goes to Needs attention.
+    """
     there = sa.select(d.id).filter_by(account=mail.account, home=home)
     earlier = fetched_mails.update().filter_by(account=mail.account, mailbox=mail.mailbox)
     waiting = earlier.where(m.due_at.is_not(None), ~_UNFILED, m.document_id.in_(there))
-    await unit.execute(waiting.values(due_at=None))
+    await unit.execute(waiting.where(m.received_at > restored_at).values(due_at=None))
 
 
 async def sent_as(unit: Unit, account: str, message_ids: Sequence[str]) -> dict[str, Row]:

@@ -25,12 +25,9 @@ def id_of(account: str, mailbox: str) -> str:
     return f"box_{hashlib.sha256(json.dumps([account, mailbox]).encode()).hexdigest()[:32]}"
 
 
-async def add(unit: Unit, account: str, mailbox: str, since: float) -> None:
-    """Unless it is there."""
+async def add(unit: Unit, account: str, mailbox: str, **values: object) -> None:
     names = {"id": id_of(account, mailbox), "account": account, "mailbox": mailbox}
-    await unit.insert_if_new(
-        mailbox_positions, **names, since=since, skipped=0, failures=0, due_at=unit.now
-    )
+    await unit.insert_if_new(mailbox_positions, **names, **values, failures=0, due_at=unit.now)
 
 
 async def read(unit: Unit, ids: Iterable[str]) -> Sequence[Row]:
@@ -39,6 +36,16 @@ async def read(unit: Unit, ids: Iterable[str]) -> Sequence[Row]:
 
 async def lock(unit: Unit, ids: Iterable[str]) -> Sequence[Row]:
     return await unit.rows(_LOCKED, {"ids": list(ids)})
+
+
+async def lock_all(unit: Unit) -> Sequence[Row]:
+    """Also those of mailboxes that are no longer configured."""
+    return await unit.rows(sa.select(mailbox_positions).order_by(m.id).with_for_update())
+
+
+async def under_all_names(unit: Unit, account: str, mailbox: str) -> Sequence[Row]:
+    its = sa.select(mailbox_positions.alias().c.lasting_id).filter_by(id=id_of(account, mailbox))
+    return await unit.rows(sa.select(mailbox_positions).where(m.lasting_id.in_(its)))
 
 
 async def lock_leased(unit: Unit, lease_ids: Iterable[str]) -> Sequence[Row]:

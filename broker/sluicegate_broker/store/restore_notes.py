@@ -41,6 +41,11 @@ async def get(unit: Unit, name: str) -> str | None:
     return (await unit.execute(sa.select(d.value).filter_by(name=name))).scalar()
 
 
+async def restored_at(unit: Unit) -> float:
+    """Of the latest restore. With none, it is before any time."""
+    return float(await get(unit, COVERED) or "-inf")
+
+
 async def put(unit: Unit, name: str, value: str = "") -> bool:
     """Says whether it is new. An earlier value stays."""
     return await unit.insert_if_new(deployment, name=name, value=value)

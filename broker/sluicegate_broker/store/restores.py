@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from . import controls, reads
-from .tables import actions, pauses, sign_ins, steps, tasks
+from .tables import actions, ledger, pauses, sign_ins, steps, tasks
 from .unit import Row, Stage, Unit
 
 a, s, t = actions.c, steps.c, tasks.c
@@ -47,6 +47,12 @@ async def tasks_that_failed_with(unit: Unit, code: str) -> Sequence[Row]:
     return await unit.rows(query.order_by(t.id))
 
 
+async def time_of_backup(unit: Unit) -> float:
+    """Or earlier, if nothing happened for a while before it."""
+    latest = sa.select(ledger.c.at).where(ledger.c.at.between(0, unit.now))
+    return (await unit.execute(latest.order_by(ledger.c.id.desc()).limit(1))).scalar() or unit.now
+
+
 async def has_a_step(unit: Unit, subject: str) -> bool:
     return bool(await unit.rows(sa.select(s.id).filter_by(subject=subject)))
 
@@ -55,8 +61,8 @@ async def drop_unsent_leases(unit: Unit) -> None:
     await unit.execute(steps.delete().filter_by(stage="lease"))
 
 
-async def drop_orders(unit: Unit, action_ids: Sequence[str]) -> None:
-    await unit.execute(steps.delete().where(s.stage == "order", s.subject.in_(action_ids)))
+async def drop_orders(unit: Unit, subjects: Sequence[str]) -> None:
+    await unit.execute(steps.delete().where(s.stage == "order", s.subject.in_(subjects)))
 
 
 async def drop_console_sessions(unit: Unit) -> None:

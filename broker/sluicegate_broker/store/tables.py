@@ -607,8 +607,10 @@ mailbox_positions = sa.Table(
     _required("id", primary_key=True),
     _required("account"),
     _required("mailbox"),
+    # It stays the same when the mailbox is renamed.
+    _required("lasting_id"),
     # Of the connector, whose server and folder give the position its meaning.
-    sa.Column("revision", sa.Text),
+    _required("revision"),
     sa.Column("position", sa.Text),
     # Mail that arrived earlier is left on the server, and counted as skipped.
     _required("since", sa.Double),

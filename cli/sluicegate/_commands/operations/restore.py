@@ -142,6 +142,15 @@ def _show(found: Status, as_json: bool) -> None:
         out.command(
             f"sluicegate restore sent {each.tool} --account {each.account} --file FILE --by YOU"
         )
+    if found.mailboxes:
+        out.blank()
+        out.say(
+            "These mailboxes have yet to take their mail again, which a running broker does. "
+            "Repeat no erasure until they are off this list:",
+            "bold",
+        )
+    for name in found.mailboxes:
+        out.line(f"  {name}")
     out.blank()
     if found.state == "suspected":
         out.say("If it was restored, run `sluicegate restore mark`. If not:")
