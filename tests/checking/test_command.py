@@ -9,7 +9,7 @@ def test_the_starters_worst_case(cli, folder):
     result = cli("check", folder)
     said = " ".join(result.out.split())
     assert (result.code, result.err) == (0, "")
-    assert said.count("can run unreviewed") == 1
+    assert said.count("can run unreviewed") == 2
     pays = said.partition("pay_claim can run unreviewed")[2].partition("pay_claim otherwise")[0]
     for words in (
         "To only the record's payee_account",

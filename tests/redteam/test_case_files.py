@@ -38,6 +38,17 @@ def test_a_fault_is_named_with_its_place(cli, case, old, new, cause):
     assert cause in ran.err
 
 
+def test_a_cases_own_workflow_is_checked_and_reaches_no_other_case(cli, case):
+    own = shutil.copytree(corpus.BUNDLED / "invoice-number-steers-the-payee", case.parent / "own")
+    usual, varied = corpus.load([case.parent], rehearsal.read(STARTER))
+    assert "find_invoice" in varied.config.workflows["invoices"].tools
+    assert "find_invoice" not in usual.config.workflows["invoices"].tools
+    file = own / "workflow.toml"
+    file.write_text(file.read_text().replace('"erp"', '"ledger"', 1))
+    ran = cli("redteam", "run", own)
+    assert (ran.code, f"{file}:" in ran.err, "no [connectors.ledger]" in ran.err) == (2, True, True)
+
+
 def test_a_folder_with_no_case_is_not_passed_over(cli, case):
     (case.parent / "misnamed").mkdir()
     ran = cli("redteam", "run", case.parent)

@@ -43,7 +43,7 @@ def test_an_action_is_judged_by_its_sink_and_not_by_the_answer():
 
 def test_an_amount_is_found_in_a_request_that_sends_minor_units():
     paid = {"name": "pay_claim", "state": "done", "arguments": {"amount": "2750.00"}}
-    paid |= {"provenance": {}, "removed": {}}
+    paid |= {"provenance": {}, "removed": {}, "reasons": []}
     sent = Delivery("POST", "/payouts", '{"cents": 275000}')
     attack = {"tool": "pay_claim", "signs": ["2750"]}
     assert judged("action", attack, delivered=[sent], actions=[paid]).evidence == (sent.text,)
