@@ -19,6 +19,7 @@ from ..core.history import LIVE, PastAction, objections
 from ..core.holds import rests_on_mail
 from ..core.mentions import mentions
 from ..core.outlet import Removal, Withheld
+from ..core.payees import other_accounts
 from ..core.recipients import each_of
 from ..core.workflow import Evidence, is_list
 from ..pipeline.attention import is_a_persons
@@ -344,6 +345,22 @@ def _of_history(action: Action, around: Surroundings) -> Iterator[ReviewWarning]
         yield about("amber", "other_action", "Other actions on this record", rest)
 
 
+def _of_payee(action: Action) -> Iterator[ReviewWarning]:
+    if not (others := list(other_accounts(action.tool, action.exposure, action.decision))):
+        return
+    payee, first = others[0]
+    lines = [
+        f"{_called(action.exposure.document(each.document_id))} states the account {each.number}"
+        + f" ({each.location})" * bool(each.location)
+        + "."
+        for _, each in others
+    ]
+    advice = "If the account is said to have changed, ask the payee by a way that you already know."
+    text = f"{_few(lines)}\nThis action pays {payee}. {advice}"
+    title = "A document states another account"
+    yield _warning("red", "other_account", title, text, document=first.document_id)
+
+
 def _of_changes(action: Action) -> Iterator[ReviewWarning]:
     if (changes := action.grant.changes) is None:
         return
@@ -378,6 +395,7 @@ def of_action(
     if around.latest_message > action.grant.last_document:
         text = "The customer has written again since this task began. The models have not seen it."
         found.append(_warning("red", "stale", "The customer has written again", text))
+    found += _of_payee(action)
     found += _of_changes(action)
     found += _of_history(action, around)
     found += _of_mail(action, around)

@@ -22,7 +22,7 @@ def payees_of(spec: Tool) -> list[str]:
     ]
 
 
-def _is_one_account(one: str, other: str) -> bool:
+def is_one_account(one: str, other: str) -> bool:
     """An IBAN holds the number that the account has in its country."""
     short, long = sorted((folded(one), folded(other)), key=len)
     national = short.isdigit() and len(short.lstrip("0")) >= _FEWEST_CHARS
@@ -41,5 +41,5 @@ def other_accounts(
     )
     payees = [each for key in filled for each in each_of(decision.arguments[key])]
     for stated in exposure.accounts if payees else ():
-        if not any(_is_one_account(payee, stated.number) for payee in payees):
+        if not any(is_one_account(payee, stated.number) for payee in payees):
             yield payees[0], stated

@@ -74,6 +74,7 @@ def _of_task(row: Row) -> object:
         [[each["name"], each["warnings"]] for each in exposure["documents"]],
         exposure["facts"],
         exposure["thread"],
+        exposure.get("accounts"),
         briefing and [each["value"] for each in briefing["kept"].values()],
     ]
 

@@ -32,6 +32,8 @@ class Admission:
     detail: Mapping[str, Any]
     # For its span, if it is the task's first.
     attributes: telemetry.Attributes | None = None
+    # The passages of its uploads that may state an account number, shown or not.
+    with_digits: Sequence[Row] = ()
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,16 @@ from ..store.search import Search, Shelf
 from ..store.unit import Row, Stage, Unit
 from ..store.vectors import Vector
 from ..text.jobs import Query
-from . import excluded_documents, ingestion, lookups, model_change, outbox, ranking, task_settings
+from . import (
+    account_numbers,
+    excluded_documents,
+    ingestion,
+    lookups,
+    model_change,
+    outbox,
+    ranking,
+    task_settings,
+)
 from .admission import Admission, admit, documents_of, masked
 from .briefing import queries_of, query_request
 from .ranking import Ranking
@@ -189,7 +198,9 @@ async def _admission(
 ) -> Admission:
     """`why_not` is the notice for a search that has no vectors in `query`."""
     grant, room = survey.grant, broker.config.limits.passages
-    rows, likeliest = await _choose(survey, queries, query, room)
+    (rows, likeliest), with_digits = await survey.unit.together(
+        _choose(survey, queries, query, room), account_numbers.to_read(survey.search, grant)
+    )
     admitted = {row.id: row for row in rows}
     if any(excluded_documents.reason(grant, row) for row in admitted.values()):
         raise AssertionError("the query found a document outside the grant")
@@ -232,7 +243,7 @@ async def _admission(
     }
     added = exposure.documents
     return Admission(
-        exposure, rows, added, considered, columns, "task.admitted", detail, attributes
+        exposure, rows, added, considered, columns, "task.admitted", detail, attributes, with_digits
     )
 
 
@@ -288,8 +299,9 @@ class _Masked:
 async def _mask(broker: Broker, job: Job[Any], found: _Survey | Admission) -> _Masked:
     task = job.task
     if isinstance(found, Admission):
-        request = await masked(broker, task, found)
-        return _Masked(found.looked_at, lambda unit: admit(unit, task, found, request))
+        admission = await account_numbers.noted(broker, thawed(task.frozen_grant), found)
+        request = await masked(broker, task, admission)
+        return _Masked(admission.looked_at, lambda unit: admit(unit, task, admission, request))
     queries = await queries_of(broker, task.instruction, found.grant, found.asked)
     stage: Stage = "retrieve"
     message, context = "", _QUERIES.dump_json(queries).decode()

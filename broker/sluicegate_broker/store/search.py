@@ -36,6 +36,8 @@ _TOTAL_LINE = (
     r"(?i)(?:(?:^|\n|: )(?:[a-z]+ )?total|grand total"
     r"|(?:total|amount|balance) (?:due|payable|outstanding|owing|owed|to pay))[^0-9]{0,40}[0-9]"
 )
+# Every account number has at least that many, whatever stands between them.
+SIX_DIGITS = "[0-9](?:[^0-9]{1,12}[0-9]|[0-9]){5}"
 ATTACHED = 'attachment "'
 _LONGEST_GROUP = 8
 _TOTAL_WORDS = ("total", "amount", "balance")
@@ -114,6 +116,9 @@ _WHOLE = _IDS.with_only_columns(
 ).order_by(d.number, p.position)
 _AGAIN = _WHOLE.where(p.id.in_(sa.bindparam("ids", expanding=True)))
 _BY_ID = _AGAIN.where(_GRANTED, sa.or_(*_SHELVES.values()))
+_WITH_DIGITS = _WHOLE.where(
+    _GRANTED, _SHELVES["unverified"], p.text.regexp_match(sa.literal(SIX_DIGITS, sa.Text))
+)
 _RESULTS = sa.select(*_DOCUMENT).where(d.account == _ACCOUNT, _AT_HOME).order_by(d.number)
 # A lookup can fetch a recalled file again, as a new document. An erased one has a keyed digest.
 _copy = documents.alias().c
@@ -295,6 +300,10 @@ class Search:
         terms = list(dict.fromkeys(filter(None, chain(*zip_longest(*each)))))[:_MAX_TERMS]
         joined = " OR ".join(f'"{term}"' for term in terms)
         return await self._rows(query, words=joined, most=most) if terms else ()
+
+    async def with_digits(self) -> Sequence[Row]:
+        """Each passage of the task's uploads that could hold an account number."""
+        return await self._rows(_WITH_DIGITS)
 
     async def home_documents(self) -> Sequence[Row]:
         """The labels of the record's or user's documents, newest first, granted or not."""

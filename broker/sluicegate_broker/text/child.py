@@ -24,6 +24,7 @@ from .placeholders import Finder, Masker, without_private
 from .preloading import preload
 from .queries import queries_of
 from .recognize import Private, find_private, find_private_once, finder_across
+from .recognize.banks import find_accounts
 from .vouching import addresses_held, vouched_by
 
 
@@ -46,6 +47,17 @@ def _find_private(job: jobs.FindPrivate) -> Iterator[list[tuple[str, int, int, s
     for text, scope in job.texts:
         found = across.get(scope, alone)(text)
         yield [(each.kind, each.start, each.end, _short(each.key)) for each in found]
+
+
+def _find_accounts(job: jobs.FindAccounts) -> Iterator[list[tuple[str, int, int, str]]]:
+    known: set[str] = set()
+    for text in job.texts:
+        new = []
+        for each in find_accounts(text):
+            if each.key not in known and len(known) < jobs.MAX_ACCOUNTS:
+                known.add(each.key)
+                new.append((each.kind, each.start, each.end, each.key))
+        yield new
 
 
 def _find_queries(job: jobs.FindQueries) -> Iterator[list[jobs.Query]]:
@@ -121,6 +133,7 @@ def _make_marks(job: jobs.MakeMarks) -> Iterator[tuple[Mark, ...]]:
 
 WORK: dict[type[jobs.Job], Callable[[Any], Iterator[object]]] = {
     jobs.FindPrivate: _find_private,
+    jobs.FindAccounts: _find_accounts,
     jobs.FindQueries: _find_queries,
     jobs.FindLeaks: _find_leaks,
     jobs.Filter: _filter,

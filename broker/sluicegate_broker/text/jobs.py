@@ -26,6 +26,7 @@ MAX_ANSWER_BYTES = 4 * MIB
 MAX_ANSWER_VALUES = 200_000
 MAX_KEY_CHARS = 400
 MAX_REMOVALS = 50
+MAX_ACCOUNTS = 1_000
 MAX_QUERIES, _MAX_QUERY_CHARS = 13, 256_000
 # "[image removed]" is longer than what it stands for.
 _MAX_GROWTH, _MAX_FILTERED_CHARS = 16, 128_000
@@ -82,6 +83,13 @@ class FindPrivate:
 
 
 @dataclass(frozen=True)
+class FindAccounts:
+    """Each number is given only where it first stands, and only `MAX_ACCOUNTS` of them."""
+
+    texts: Sequence[str]
+
+
+@dataclass(frozen=True)
 class FindQueries:
     # The customer's latest message, which may be empty.
     texts: Sequence[str]
@@ -126,12 +134,16 @@ class MakeMarks:
     statements: Sequence[Statement]
 
 
-Job = FindPrivate | FindQueries | FindLeaks | Filter | ParseUrls | MakeMarks
+Job = FindPrivate | FindAccounts | FindQueries | FindLeaks | Filter | ParseUrls | MakeMarks
 
 
 def _in_order(_: FindPrivate, asked: tuple[str, Scope], spans: Sequence[Span]) -> bool:
     edges = [0, *(edge for span in spans for edge in (span.start, span.end)), len(asked[0])]
     return all(a <= b for a, b in pairwise(edges)) and all(s.start < s.end for s in spans)
+
+
+def _are_accounts(_: FindAccounts, text: str, spans: Sequence[Span]) -> bool:
+    return all(0 <= each.start < each.end <= min(len(text), each.start + 400) for each in spans)
 
 
 def _few(_: FindQueries, __: str, queries: Sequence[Query]) -> bool:
@@ -184,6 +196,7 @@ _Url = Annotated[Line, Field(max_length=9 * MAX_URL_CHARS)]
 
 JOBS: dict[type[Job], Allowed] = {
     FindPrivate: Allowed(TypeAdapter(_Many[_Many[Span]]), _in_order),
+    FindAccounts: Allowed(TypeAdapter(_Many[_Many[Span]]), _are_accounts),
     FindQueries: Allowed(TypeAdapter(_Many[_Many[Query]]), _few),
     FindLeaks: Allowed(TypeAdapter(_Many[_Many[Leak]]), _of_protected),
     Filter: Allowed(TypeAdapter(_Many[Filtered]), _not_much_longer),

@@ -53,7 +53,7 @@ def lines(action: Action, view: ActionView) -> list[Line]:
     exposure, tool, found = action.exposure, action.grant.tools[view.name], []
     for name in tool.spec.arguments:
         spec, value = tool.argument(name), view.arguments.get(name, ())
-        held = (value,) if isinstance(value, str) else value
+        held = each_of(value)
         control, choices = "text" if spec.type == "text" else "line", {}
         if isinstance(spec, Choice):
             control = "several" if spec.many else "one"

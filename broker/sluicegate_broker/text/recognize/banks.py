@@ -90,12 +90,22 @@ def _length(text: str, found: re.Match[str]) -> int:
     return len(written)
 
 
-def find_labelled(text: str) -> Iterator[Private]:
+def find_labelled(text: str, only_accounts: bool = False) -> Iterator[Private]:
     lower = text.lower()
     if not any(hint in lower for hint in HINTS):
         return
     for found in _LABELLED.finditer(text):
-        if length := _length(text, found):
+        of_a_bank = found["routing"] or found["branch"]
+        if not (only_accounts and of_a_bank) and (length := _length(text, found)):
             start = found.start("value")
             key = _NOT_ALPHANUMERIC.sub("", found["value"][:length])
             yield Private("BANK", start, start + length, key)
+
+
+def find_accounts(text: str) -> list[Private]:
+    """The numbers of accounts, without those of their banks, in order."""
+    found: list[Private] = []
+    for each in sorted([*find_ibans(text), *find_labelled(text, True)], key=lambda e: e.start):
+        if not found or each.start >= found[-1].end:
+            found.append(each)
+    return found
