@@ -1,0 +1,1 @@
+"""Measures the default engine on generated invoices."""
