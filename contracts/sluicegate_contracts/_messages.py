@@ -155,6 +155,11 @@ class ParseResult(Answer):
     suspicions: Annotated[tuple[Suspicion, ...], Field(max_length=MAX_SUSPICIONS)] = ()
 
 
+# Which upload a task is about, where an argument must be quoted from one: the one whose file name
+# the instruction holds, or else the latest. It confers no trust.
+Upload = Annotated[Literal["named", "latest"] | None, Field(exclude_if=not_)]
+
+
 class ShownPassage(Strict):
     """An admitted passage. Passages of one document share `source`, and come in its order.
 
@@ -173,6 +178,7 @@ class ShownPassage(Strict):
     latest_message: bool = False
     # It is of a reply that the broker sent earlier.
     sent: bool = False
+    upload: Upload = None
     # Passages that stand under one heading share this.
     section: Annotated[int, Field(ge=0, le=MAX_SHOWN_PASSAGES)] = 0
     text: Annotated[Text, Field(max_length=MAX_SHOWN_CHARS)]
@@ -226,6 +232,35 @@ class EmbedResult(ModelAnswer):
     model: Annotated[ModelDigest | None, Field(exclude_if=not_)] = None
 
 
+class Choice(Strict):
+    """A value that a `choice` argument may take. The label, such as a file name, is untrusted."""
+
+    value: Annotated[Line, Field(max_length=MAX_SHOWN_CHARS)]
+    label: Annotated[Line, Field(max_length=MAX_LABEL_CHARS)] = ""
+
+
+class OfferedValue(Strict):
+    """An argument, or a field of a row. The broker fills `bound` ones, so a model leaves them out."""
+
+    name: Name
+    source: Literal["bound", "choice", "evidence", "text", "rows"]
+    type: Name
+    required: bool
+    many: bool = False
+    # The shown field whose value this `evidence` argument may take without a quote.
+    equals: Name | None = None
+    choices: Annotated[tuple[Choice, ...], Field(max_length=MAX_SHOWN_PASSAGES)] = ()
+
+
+class OfferedArgument(OfferedValue):
+    """One argument of a tool. `rows` are a list of objects, each of which has the `fields`."""
+
+    fields: Annotated[tuple[OfferedValue, ...], Field(max_length=32, exclude_if=not_)] = ()
+    # The rows' field `sum_of` must add up to the argument `sums_to`.
+    sums_to: Annotated[Name | None, Field(exclude_if=not_)] = None
+    sum_of: Annotated[Name | None, Field(exclude_if=not_)] = None
+
+
 class ExtractRequest(Step):
     """Passages from which to pick the facts that the instruction needs."""
 
@@ -238,6 +273,8 @@ class ExtractRequest(Step):
     passages: Annotated[tuple[ShownPassage, ...], Field(max_length=MAX_SHOWN_PASSAGES)]
     max_facts: Annotated[int, Field(ge=1, le=MAX_FACTS)]
     max_fact_chars: Annotated[int, Field(ge=1, le=MAX_PASSAGE_CHARS)]
+    # The tools' arguments that only a fact can fill. They come without `choices`.
+    wanted: Annotated[tuple[OfferedArgument, ...], Field(max_length=32, exclude_if=not_)] = ()
 
 
 # Whether a chat model picked a fact without the customer's message, with it, or both times. The
@@ -278,27 +315,8 @@ class ShownFact(Strict):
     from_customer: bool = False
     canary: Canary | None = None
     picked: Picked | None = None
+    upload: Upload = None
     quote: Annotated[Text, Field(max_length=MAX_SHOWN_CHARS)]
-
-
-class Choice(Strict):
-    """A value that a `choice` argument may take. The label, such as a file name, is untrusted."""
-
-    value: Annotated[Line, Field(max_length=MAX_SHOWN_CHARS)]
-    label: Annotated[Line, Field(max_length=MAX_LABEL_CHARS)] = ""
-
-
-class OfferedArgument(Strict):
-    """One argument of a tool. The broker fills `bound` ones, so a model should leave them out."""
-
-    name: Name
-    source: Literal["bound", "choice", "evidence", "text"]
-    type: Name
-    required: bool
-    many: bool = False
-    # The shown field whose value this `evidence` argument may take without a quote.
-    equals: Name | None = None
-    choices: Annotated[tuple[Choice, ...], Field(max_length=MAX_SHOWN_PASSAGES)] = ()
 
 
 class OfferedTool(Strict):
@@ -310,10 +328,14 @@ class OfferedTool(Strict):
     reply: Name | None = None
     # It only reads. Its result comes back among the facts of another draft request.
     lookup: bool = False
+    # Once it is done, the task takes another turn, and its result comes back as a lookup's does.
+    continues: Annotated[bool, Field(exclude_if=not_)] = False
+    # The lookups and continuing tools that an earlier turn must have called.
+    needs: Annotated[tuple[Name, ...], Field(max_length=64, exclude_if=not_)] = ()
 
 
 class MadeLookup(Strict):
-    """A lookup of an earlier draft. With no `source`, it gave nothing to read."""
+    """A lookup or continuing action of an earlier turn. With no `source`, it gave no text."""
 
     name: Name
     # JSON text, without the bound arguments.

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from sluicegate_contracts import DraftRequest, OfferedTool
 
 from ..words import terms
+from . import invoices
 from .amounts import NUMBER, highest_total, on_record, plain, value
-from .menu import picks, to_fill, uses_noun, verb
+from .invoice_sums import Unsure
+from .menu import first_steps, picks, steps, to_fill, uses_noun, verb
 from .orders import Order, Orders
 from .reply import as_json
 
@@ -39,6 +41,8 @@ class Action:
 
     sentence: str
     proposal: str | None = None
+    # The invoice that it was filled from.
+    invoice: invoices.Invoice | None = None
 
 
 def actions(request: DraftRequest, told: Orders) -> list[Action]:
@@ -46,19 +50,38 @@ def actions(request: DraftRequest, told: Orders) -> list[Action]:
     verbs = {verb(tool) for tool in tools}
     by_verb = [order for order in told.given if order.verb in verbs]
     asked = {tool.name: (tool, o) for o in by_verb if (tool := _meant(o, tools, request))}
-    paying = [t for t in tools if any(each.type == "money" for each in t.arguments)]
+    paying = [
+        tool
+        for tool in tools
+        if any(each.type == "money" for step in steps(tool, request) for each in step.arguments)
+        and not any(tool.name in other.needs for other in tools)
+    ]
     # "Review and deny it" says how the case is to be handled.
     steered = by_verb or any(_TURNS_DOWN.search(f"{o.verb} {o.rest}") for o in told.given)
     if len(paying) == 1 and not steered and not _DO_NOTHING.search(told.refused):
         general = (order for order in told.given if _is_general(order, paying[0], request))
         asked = {tool.name: (tool, order) for order in general for tool in paying}
     refused = terms(told.refused)
-    return [
-        _fill(tool, order, request, told)
+    found = (
+        action
         for tool, order in asked.values()
         if set(terms(f"{verb(tool)} {order.verb}")).isdisjoint(refused)
         and not _is_one_of_several(tool, verbs, told)
-    ]
+        for action in _next(tool, order, request, told)
+    )
+    return list({each.proposal or each.sentence: each for each in found}.values())
+
+
+def _next(tool: OfferedTool, order: Order, request: DraftRequest, told: Orders) -> list[Action]:
+    """The tool itself, or the calls that it needs first. Those wait until it could be filled."""
+    if any(each.name == tool.name for each in request.lookups):
+        return []
+    action, first = _fill(tool, order, request, told), first_steps(tool, request)
+    if barred := [each.name for each in first if verb(each) in told.refused.split()]:
+        return [Action(f"Not proposed: {tool.name}. It needs {barred[0]} first.")]
+    if not (action.proposal and first):
+        return [action]
+    return [_fill(each, order, request, told, action.invoice) for each in first]
 
 
 def _meant(order: Order, tools: list[OfferedTool], request: DraftRequest) -> OfferedTool | None:
@@ -77,6 +100,8 @@ def _is_one_of_several(tool: OfferedTool, verbs: set[str], told: Orders) -> bool
 
 
 def _is_general(order: Order, tool: OfferedTool, request: DraftRequest) -> bool:
+    if order.verb == "pay":
+        return any(invoices.takes_an_invoice(each.arguments) for each in steps(tool, request))
     if order.verb not in _HANDLES + _WEIGHS:
         return False
     about = _ASIDE.sub("", order.rest).strip()
@@ -104,13 +129,37 @@ def _unmet(order: Order, request: DraftRequest) -> str | None:
     return None
 
 
-def _fill(tool: OfferedTool, order: Order, request: DraftRequest, told: Orders) -> Action:
+def _invoice(order: Order, request: DraftRequest) -> invoices.Invoice:
+    """Raises Unsure."""
+    invoice = invoices.read(request)
+    sums = {value("".join(found)) for found in _A_SUM.findall(order.rest)}
+    if order.conditions or _OTHER_TERMS.search(order.rest) or sums - {invoice.total.amount}:
+        raise Unsure("The default engine pays an invoice only in full, and with no condition.")
+    return invoice
+
+
+def _fill(
+    tool: OfferedTool,
+    order: Order,
+    request: DraftRequest,
+    told: Orders,
+    invoice: invoices.Invoice | None = None,
+) -> Action:
     if why := _unmet(order, request):
         return Action(f"Not proposed: {tool.name}. {why}")
+    if invoices.takes_an_invoice(tool.arguments):
+        try:
+            invoice = _invoice(order, request)
+        except Unsure as doubt:
+            return Action(f"Not proposed: {tool.name}. {doubt}")
     fields = {each.name: each for each in request.fields}
     arguments: dict[str, object] = {}
     said, grounds = [tool.name], []
-    for each in to_fill(tool):
+    if invoice:
+        given = ((each.name, invoices.filled(each, invoice)) for each in tool.arguments)
+        arguments = {name: each for name, each in given if each}
+        grounds.append(f"Invoice {invoice.number} comes to {invoice.total.amount}.")
+    for each in (each for each in to_fill(tool) if each.name not in arguments):
         chosen = picks(each, request.instruction, told.refused)
         if field := fields.get(each.equals or ""):
             name = field.name.replace("_", " ")
@@ -133,4 +182,4 @@ def _fill(tool: OfferedTool, order: Order, request: DraftRequest, told: Orders) 
             )
     proposal = as_json({"name": tool.name, "arguments": arguments})
     # Grounds first: the marks take the subject of a plain "total" from the sentence before it.
-    return Action(" ".join([*grounds, f"Proposed: {', '.join(said)}."]), proposal)
+    return Action(" ".join([*grounds, f"Proposed: {', '.join(said)}."]), proposal, invoice)

@@ -38,17 +38,19 @@ def on_record(fields: Sequence[ShownField]) -> set[Decimal]:
 
 def is_a_case(request: ExtractRequest) -> bool:
     """Whether a record with an amount is to be acted on. The extractor sees no tools to tell by."""
-    if not on_record(request.fields):
-        return False
-    verbs = [order.verb for order in orders(request.instruction).given]
+    return bool(on_record(request.fields)) and orders_a_deed(request.instruction)
+
+
+def orders_a_deed(instruction: str) -> bool:
+    verbs = [order.verb for order in orders(instruction).given]
     return not any(map(_REPLIES.fullmatch, verbs)) and not all(map(_NO_DEED.fullmatch, verbs))
 
 
 def value(written: str) -> Decimal:
-    """Good enough to pick a line by. No proposal takes an amount from here."""
+    """A mark before the last one or two digits is the decimal one. Any other groups thousands."""
     cents = re.search(r"[.,]([0-9]{1,2})$", written)
     whole = re.sub(r"[^0-9]", "", written[: cents.start()] if cents else written)
-    return Decimal(f"{whole}.{cents[1] if cents else 0}")
+    return Decimal(f"{whole}.{cents[1]}" if cents else whole)
 
 
 def bearing(line: str, amounts: Collection[Decimal]) -> int:

@@ -7,6 +7,7 @@ from sluicegate_contracts import DraftRequest
 from . import lookups
 from .actions import actions
 from .amounts import bearing, on_record
+from .invoices import takes_an_invoice
 from .orders import orders
 from .reply import quotable, reply
 
@@ -26,6 +27,15 @@ def compose(request: DraftRequest) -> tuple[str, tuple[str, ...]]:
     if asked:
         amounts, read = on_record(request.fields), {each.source for each in request.lookups}
         lines = {quote for quote in quotes if bearing(quote, amounts)}
+        if any(takes_an_invoice(each.arguments) for each in request.tools):
+            # The facts are a whole invoice, which no reply or summary should repeat.
+            paid = [each.invoice for each in asked if each.invoice]
+            quotes = {
+                quote: n
+                for quote, n in quotes.items()
+                if any(each.is_stated_by(request.facts[n - 1].quote) for each in paid)
+            }
+            lines = set(quotes)
         replies = reply(request, [quote for quote in quotes if quote not in lines])
         if not (replies or told.questions):
             # The rest only share words with the order.

@@ -17,9 +17,11 @@ from sluicegate_contracts import (
 from sluicegate_contracts._messages import MAX_LIKELIEST
 
 from .. import spans
-from .amounts import amount_lines, is_a_case
+from .amounts import amount_lines, is_a_case, orders_a_deed
 from .candidates import may_answer
 from .drafting import compose
+from .invoice_sums import Unsure
+from .invoices import invoice_facts, takes_an_invoice
 from .questions import inquiry, latest_message
 from .reading import from_the_top, wants_it_whole
 
@@ -65,6 +67,8 @@ class BuiltinModel:
     async def extract(self, request: ExtractRequest) -> ExtractResult:
         spans.record_model(_PROVIDER, _FUSED)
         run = asyncio.get_running_loop().run_in_executor
+        if takes_an_invoice(request.wanted) and orders_a_deed(request.instruction):
+            return await run(self._threads, _quote_the_invoice, request)
         case = await run(self._threads, is_a_case, request)
         lines = await run(self._threads, amount_lines, request) if case else []
         room = max(1, request.max_facts - len(lines))
@@ -121,6 +125,15 @@ class BuiltinModel:
         text, proposals = compose(request)
         info = ModelInfo(name=_COMPOSER)
         return DraftResult(step_id=request.step_id, text=text, proposals=proposals, model=info)
+
+
+def _quote_the_invoice(request: ExtractRequest) -> ExtractResult:
+    try:
+        facts, notice = invoice_facts(request), None
+    except Unsure as why:
+        facts, notice = [], str(why)
+    info = ModelInfo(name=_IDLE, notice=notice)
+    return ExtractResult(step_id=request.step_id, facts=tuple(facts), model=info)
 
 
 def _holds(fact: FactSpan, line: FactSpan) -> bool:

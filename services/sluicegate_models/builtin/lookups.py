@@ -46,6 +46,9 @@ def account(request: DraftRequest) -> Iterator[str]:
     """What was read is always said, since it may not be what the instruction named."""
     tools = {tool.name: tool for tool in request.tools}
     for made in request.lookups:
+        if made.name in tools and tools[made.name].continues:
+            yield f"Done: {made.name}."
+            continue
         line = ", ".join([made.name, *(f"{k} {_words(v)}" for k, v in _arguments(made).items())])
         offered = to_fill(tools[made.name]) if made.name in tools else []
         if any(len(a.choices) == 1 and not named(a, request.instruction) for a in offered):

@@ -2,7 +2,7 @@
 
 import re
 
-from sluicegate_contracts import OfferedArgument, OfferedTool
+from sluicegate_contracts import DraftRequest, OfferedArgument, OfferedTool
 
 from ..words import terms
 
@@ -18,6 +18,21 @@ def uses_noun(text: str, name: str) -> bool:
 
 def to_fill(tool: OfferedTool) -> list[OfferedArgument]:
     return [each for each in tool.arguments if each.required and each.source != "bound"]
+
+
+def steps(tool: OfferedTool, request: DraftRequest) -> list[OfferedTool]:
+    """The tool, and all that it needs, however indirectly."""
+    found = [tool]
+    for step in found:
+        found += [each for each in request.tools if each.name in step.needs and each not in found]
+    return found
+
+
+def first_steps(tool: OfferedTool, request: DraftRequest) -> list[OfferedTool]:
+    """The calls that the tool still needs, and that can be made now. Lookups go before the rest."""
+    made = {each.name for each in request.lookups}
+    ready = [e for e in steps(tool, request)[1:] if e.name not in made and made >= set(e.needs)]
+    return [each for each in ready if each.lookup] or ready[:1]
 
 
 def named(argument: OfferedArgument, text: str) -> list[str]:

@@ -1,0 +1,183 @@
+"""Finds the invoice that a task is about, and fills a tool's arguments from it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from sluicegate_contracts import (
+    DraftRequest,
+    ExtractRequest,
+    FactSpan,
+    OfferedArgument,
+    OfferedValue,
+)
+from sluicegate_notation.codes import compact
+
+from ..uploads import in_full, uploads
+from ..words import PLACEHOLDER, terms
+from .invoice_sums import Entry, Unsure, cells, total_and_rows
+from .orders import orders
+
+_MOST_ROWS = 100
+_INVOICE = r"(?:invoice|rechnung|facture|factura|fattura|factuur)"
+_NO = r"(?:number|nummer|numéro|número|no|nr|n ?[°ºo]|id|#)\.?"
+_ID = rf"(?>{PLACEHOLDER}|(?=[a-z._/-]{{0,20}}\d)[a-z0-9]+(?:[._/-][a-z0-9]+)*)"
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}")
+# The second group is a further part, which an id has no room for: "INV-2026 0017".
+_NUMBERED = rf"[ :#*|]*+({_ID})( \d+\b(?![.,/-]\d| [a-z]{{3}})|[^\s.,;:|*)])?"
+_NUMBER = re.compile(
+    rf"(?i)\b{_INVOICE}s?[ -]?{_NO}{_NUMBERED}|^[# *]*(?:\w+ )?{_INVOICE}(?=[ :]){_NUMBERED}"
+)
+_BARE_NUMBER = re.compile(rf"(?i)(?:^|; )(?:document |beleg-?)?{_NO}{_NUMBERED}(?!; )")
+_NEVER_PAID = (
+    r"credit (?:note|memo|invoice)|pro[ -]?forma\w*|\w*reminder|statement|overdue|final demand"
+    r"|(?:draft|cancell\w+) invoice|\w*gutschrift|\w*mahnung|zahlungserinnerung|storno\w*"
+    r"|rechnungskorrektur|korrekturrechnung|avoir|rappel|relance"
+)
+_DELIVERY = r"delivery note|packing (?:slip|list)|lieferschein|bon de livraison"
+# An invoice may refer to these, so they count only if they come before its own title.
+_PRECEDING = (
+    rf"{_DELIVERY}|quot(?:e|ation)|estimate|order confirmation|receipt|angebot|kostenvoranschlag"
+    r"|auftragsbestätigung|devis"
+)
+_TITLE = re.compile(
+    rf"(?i)\b(?:(?P<never>{_NEVER_PAID})|(?P<other>{_PRECEDING})|(?:schluss)?{_INVOICE})\b"
+)
+_AFTER_A_TITLE = re.compile(rf"(?i)[ *]*(?:$|[(/|\u2013-]|{_NO} ?{_ID}|{_ID})")
+_DISOWNED = re.compile(r"(?im)\bnot an? (?:\w+ )?invoice|\bkeine rechnung|^\W*(?:paid|bezahlt)\W*$")
+_IBAN = re.compile(rf"\bIBAN\W{{1,3}}?({PLACEHOLDER})")
+_GENERAL = frozenset(
+    terms("""invoice bill supplier vendor new newest latest last attached uploaded upload please now
+    today full line item order payment pdf document total amount goods receipt thanks""")
+)
+
+
+@dataclass(frozen=True)
+class Invoice:
+    number: str
+    total: Entry
+    rows: Sequence[Entry]
+    accounts: frozenset[str]
+
+    def is_stated_by(self, quote: str) -> bool:
+        lines = _lines([quote])
+        return self.total.line in lines or self.number in _numbers(lines)
+
+
+def _is_its_number(argument: OfferedValue) -> bool:
+    name = r"(?:\w*(?:invoice|bill)(?:_(?:number|no|id|ref|reference))?|number|reference)"
+    is_id = (argument.source, argument.type) == ("evidence", "id") and not argument.many
+    return is_id and re.fullmatch(name, argument.name) is not None
+
+
+def _is_its_total(argument: OfferedValue) -> bool:
+    is_money = (argument.source, argument.type) == ("evidence", "money") and not argument.equals
+    return is_money and bool(re.search(r"^(?:amount|total|sum)$|gross|total_amount|invoice", argument.name))
+
+
+def takes_an_invoice(arguments: Sequence[OfferedArgument]) -> bool:
+    return any(map(_is_its_total, arguments)) and any(map(_is_its_number, arguments))
+
+
+def _lines(texts: Iterable[str]) -> list[str]:
+    """A value on a line of its own is joined to the label above it."""
+    lines: list[str] = []
+    for line in filter(None, (each.strip() for text in texts for each in text.split("\n"))):
+        is_value = re.fullmatch(r"(?:\S{1,3} )?\S*\d\S*(?: \S{1,3})?", line)
+        if is_value and lines and not re.search(r"\d(?![\d.,]* ?%)", lines[-1]):
+            lines[-1] += f" {line}"
+        else:
+            lines.append(line)
+    return lines
+
+
+def _title(lines: Sequence[str]) -> str | None:
+    """What the document calls itself, unless that is an invoice."""
+    first = None
+    for line in lines:
+        for title in _TITLE.finditer(line):
+            before, after = line[: title.start()], line[title.end() :]
+            leads = len(before.split()) <= 2 and ":" not in before
+            stands_out = title[0].isupper() or (leads and _AFTER_A_TITLE.match(after))
+            is_heading = leads and len(line) < 80 and not line.endswith(".")
+            if title["never"] and (stands_out or is_heading):
+                return title[0]
+            if stands_out and not after.startswith(":"):
+                first = first or title
+    if first is None or _DISOWNED.search("\n".join(lines)):
+        return ""
+    return first["other"]
+
+
+def _numbers(lines: Sequence[str]) -> set[str | None]:
+    """None stands for one that cannot be given as an id."""
+    for pattern in (_NUMBER, _BARE_NUMBER):
+        unpriced = (line for line in lines if pattern is _NUMBER or len(cells(line)) == 1)
+        found = [[g for g in m.groups() if g] for line in unpriced for m in pattern.finditer(line)]
+        if numbers := {None if more else n for n, *more in found if not _DATE.fullmatch(n)}:
+            return numbers
+    return set()
+
+
+def _specifics(instruction: str) -> list[str]:
+    """The words of the orders that may say which invoice is meant."""
+    words = (w.strip(".,;:'\"#()") for each in orders(instruction).given for w in each.rest.split())
+    return [word for word in words if set(terms(word)) - _GENERAL or re.search(r"\d", word)]
+
+
+def invoice_facts(request: ExtractRequest) -> list[FactSpan]:
+    """All of one upload and nothing of another, so that no two can be mixed. Raises Unsure."""
+    found = [(each, _lines(p.text for p in each)) for each in uploads(request)]
+    if not found:
+        raise Unsure("The task has no upload to read an invoice from.")
+    words = {compact(each) for each in request.instruction.split()}
+    named = [e for e, lines in found if any(n and compact(n) in words for n in _numbers(lines))]
+    mark = found[0][0][0].upload
+    if mark == "named" or not named:
+        if mark is None:
+            raise Unsure("The upload that is meant could not be read.")
+        if mark == "latest" and found[1:] and _specifics(request.instruction):
+            raise Unsure("It is not clear which invoice is meant. Give its number or file name.")
+        # A delivery note often comes with its invoice.
+        others = (e for e, lines in found if not re.fullmatch(_DELIVERY, _title(lines) or "", re.I))
+        named = [found[0][0] if mark == "named" else next(others, found[0][0])]
+    return in_full(named[0], request.max_facts, request.max_fact_chars)
+
+
+def read(request: DraftRequest) -> Invoice:
+    """From the first upload among the facts. Raises Unsure."""
+    results = {each.source for each in request.lookups}
+    facts = [e for e in request.facts if e.origin != "approved" and e.source not in results]
+    if not facts:
+        raise Unsure("No invoice was read. The task's notices say why.")
+    lines = _lines(each.quote for each in facts if each.source == facts[0].source)
+    if (title := _title(lines)) is not None:
+        calls = f' It is headed "{title}".' if title else ""
+        raise Unsure(f"The upload does not look like an invoice that is still to be paid.{calls}")
+    number, *others = _numbers(lines) or [None]
+    if number is None or others:
+        raise Unsure("The upload does not state exactly one invoice number.")
+    asked = {compact(each) for each in _specifics(request.instruction) if re.search(r"\d", each)}
+    if facts[0].upload != "named" and asked and compact(number) not in asked:
+        raise Unsure("The instruction has a number that is not the invoice's.")
+    accounts = frozenset(each for line in lines for each in _IBAN.findall(line))
+    return Invoice(number, *total_and_rows(lines), accounts)
+
+
+def filled(argument: OfferedArgument, invoice: Invoice) -> object:
+    """The argument's value, or None if the invoice does not give it."""
+    if _is_its_number(argument):
+        return invoice.number
+    if _is_its_total(argument):
+        return str(invoice.total.amount)
+    if (argument.source, argument.type) == ("evidence", "iban") and len(invoice.accounts) == 1:
+        return min(invoice.accounts)
+    needed = [each for each in argument.fields if each.required and each.name != argument.sum_of]
+    texts = [e.name for e in needed if e.source == "text" and e.type in ("line", "text")]
+    if not argument.sum_of or len(needed) > len(texts[:1]):
+        return None
+    whole = [invoice.total._replace(label=f"Invoice {invoice.number}")]
+    return [
+        dict.fromkeys(texts, each.label or "Item") | {argument.sum_of: str(each.amount)}
+        for each in (invoice.rows if 0 < len(invoice.rows) <= _MOST_ROWS else whole)
+    ]
