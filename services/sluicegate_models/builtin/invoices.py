@@ -10,6 +10,7 @@ from sluicegate_contracts import (
     FactSpan,
     OfferedArgument,
     OfferedValue,
+    ShownPassage,
 )
 from sluicegate_notation.codes import compact
 
@@ -46,9 +47,13 @@ _TITLE = re.compile(
 _AFTER_A_TITLE = re.compile(rf"(?i)[ *]*(?:$|[(/|\u2013-]|{_NO} ?{_ID}|{_ID})")
 _DISOWNED = re.compile(r"(?im)\bnot an? (?:\w+ )?invoice|\bkeine rechnung|^\W*(?:paid|bezahlt)\W*$")
 _IBAN = re.compile(rf"\bIBAN\W{{1,3}}?({PLACEHOLDER})")
+_PAYS = ("pay", "settle", "process", "handle", "review", "create", "book", "post", "submit")
+_THE_ORDER = re.compile(r"\b(?:order |po\b-? ?)\S*\d\S*")
+# A number or a file name.
+_NAMES = re.compile(r"\d|\w\.\w{3}")
 _GENERAL = frozenset(
     terms("""invoice bill supplier vendor new newest latest last attached uploaded upload please now
-    today full line item order payment pdf document total amount goods receipt thanks""")
+    today full line item order payment pdf document total amount goods receipt thanks one""")
 )
 
 
@@ -120,28 +125,32 @@ def _numbers(lines: Sequence[str]) -> set[str | None]:
 
 
 def _specifics(instruction: str) -> list[str]:
-    """The words of the orders that may say which invoice is meant."""
-    words = (w.strip(".,;:'\"#()") for each in orders(instruction).given for w in each.rest.split())
-    return [word for word in words if set(terms(word)) - _GENERAL or re.search(r"\d", word)]
+    """The words of an order to pay that may say which invoice is meant."""
+    rests = (_THE_ORDER.sub("", e.rest) for e in orders(instruction).given if e.verb in _PAYS)
+    words = (word.strip(".,;:'\"#()") for rest in rests for word in rest.split())
+    return [word for word in words if set(terms(word)) - _GENERAL or _NAMES.search(word)]
+
+
+def _meant(request: ExtractRequest) -> list[ShownPassage]:
+    found = [(each, _lines(p.text for p in each)) for each in uploads(request)]
+    marks, said = [e[0].upload for e, _ in found if e[0].upload], _specifics(request.instruction)
+    for passages, lines in found if len(said) == 1 else ():
+        if compact(said[0]) in {compact(each or "") for each in _numbers(lines)}:
+            return passages
+    if not marks:
+        raise Unsure("The task has no upload, or the one that is meant could not be read.")
+    if marks == ["named"] and (not found[1:] or (len(said) == 1 and "." in said[0])):
+        return found[0][0]
+    if marks != ["latest"] or (said and found[1:]):
+        raise Unsure("It is not clear which invoice is meant. Give only its number or file name.")
+    # A delivery note often comes with its invoice.
+    others = (e for e, lines in found if not re.fullmatch(_DELIVERY, _title(lines) or "", re.I))
+    return next(others, found[0][0])
 
 
 def invoice_facts(request: ExtractRequest) -> list[FactSpan]:
     """All of one upload and nothing of another, so that no two can be mixed. Raises Unsure."""
-    found = [(each, _lines(p.text for p in each)) for each in uploads(request)]
-    if not found:
-        raise Unsure("The task has no upload to read an invoice from.")
-    words = {compact(each) for each in request.instruction.split()}
-    named = [e for e, lines in found if any(n and compact(n) in words for n in _numbers(lines))]
-    mark = found[0][0][0].upload
-    if mark == "named" or not named:
-        if mark is None:
-            raise Unsure("The upload that is meant could not be read.")
-        if mark == "latest" and found[1:] and _specifics(request.instruction):
-            raise Unsure("It is not clear which invoice is meant. Give its number or file name.")
-        # A delivery note often comes with its invoice.
-        others = (e for e, lines in found if not re.fullmatch(_DELIVERY, _title(lines) or "", re.I))
-        named = [found[0][0] if mark == "named" else next(others, found[0][0])]
-    return in_full(named[0], request.max_facts, request.max_fact_chars)
+    return in_full(_meant(request), request.max_facts, request.max_fact_chars)
 
 
 def read(request: DraftRequest) -> Invoice:
@@ -157,9 +166,10 @@ def read(request: DraftRequest) -> Invoice:
     number, *others = _numbers(lines) or [None]
     if number is None or others:
         raise Unsure("The upload does not state exactly one invoice number.")
-    asked = {compact(each) for each in _specifics(request.instruction) if re.search(r"\d", each)}
-    if facts[0].upload != "named" and asked and compact(number) not in asked:
-        raise Unsure("The instruction has a number that is not the invoice's.")
+    asked = {compact(each) for each in _specifics(request.instruction) if _NAMES.search(each)}
+    refused = map(compact, orders(request.instruction).refused.split())
+    if compact(number) in refused or (facts[0].upload != "named" and asked - {compact(number)}):
+        raise Unsure(f"The instruction seems to mean another invoice than {number}.")
     accounts = frozenset(each for line in lines for each in _IBAN.findall(line))
     return Invoice(number, *total_and_rows(lines), accounts)
 
@@ -172,12 +182,14 @@ def filled(argument: OfferedArgument, invoice: Invoice) -> object:
         return str(invoice.total.amount)
     if (argument.source, argument.type) == ("evidence", "iban") and len(invoice.accounts) == 1:
         return min(invoice.accounts)
-    needed = [each for each in argument.fields if each.required and each.name != argument.sum_of]
+    needed = [each for each in argument.fields if each.required]
     texts = [e.name for e in needed if e.source == "text" and e.type in ("line", "text")]
-    if not argument.sum_of or len(needed) > len(texts[:1]):
+    amounts = [e.name for e in argument.fields if e.type == "money" and e.source != "bound"]
+    amounts = [argument.sum_of] if argument.sum_of else amounts
+    if len(amounts) != 1 or {each.name for each in needed} - {*texts[:1], *amounts}:
         return None
     whole = [invoice.total._replace(label=f"Invoice {invoice.number}")]
     return [
-        dict.fromkeys(texts, each.label or "Item") | {argument.sum_of: str(each.amount)}
+        dict.fromkeys(texts, each.label or "Item") | {amounts[0]: str(each.amount)}
         for each in (invoice.rows if 0 < len(invoice.rows) <= _MOST_ROWS else whole)
     ]

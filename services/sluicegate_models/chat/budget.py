@@ -7,7 +7,7 @@ from functools import partial
 
 from sluicegate_contracts import DraftRequest, ExtractRequest, FactSpan, ShownPassage
 
-from ..sentences import pieces
+from ..sentences import is_record, pieces
 from ..settings import Endpoint, Spotlighting
 from . import failures, prompts, quotes, schemas
 from .prompts import Channels, Prompt
@@ -147,6 +147,9 @@ def fact_numbers(endpoint: Endpoint, request: DraftRequest) -> list[int]:
     informed = [n for n, each in facts.items() if each.picked in ("informed", "both")]
     asked = [n for n in informed if facts[n].from_customer]
     others = [n for n, each in facts.items() if not each.picked]
+    if any(each.source == "rows" for tool in request.tools for each in tool.arguments):
+        # An invoice's total comes after its rows, and matters more.
+        others.sort(key=lambda n: (not facts[n].upload, is_record(facts[n].quote)))
     take(blind, third)
     take(asked, third)
     take(asked[:1], room)

@@ -15,6 +15,7 @@ from sluicegate_infra.tasks import in_thread_if_long
 from sluicegate_infra.worker import StepError, seconds_until
 
 from ..settings import Spotlighting
+from ..uploads import in_full, uploads
 from . import answers, budget, prompts, question, quotes, shares, spotlighting
 from .client import Calls, ChatClient
 
@@ -44,6 +45,8 @@ class Extraction:
 
         blind, uploaded = await self._apart(approved, unverified)
         informed = await self._informed(approved, message) if approved and message else []
+        if any(each.source == "rows" for each in request.wanted):
+            uploaded = _with_every_line(request, uploaded, request.max_facts - len(blind))
         facts = shares.fill(request, blind, self._asked, [*informed, *matches], uploaded)
         if self._missing:
             notices.append(
@@ -138,6 +141,18 @@ class Extraction:
             )
             self._missing += missing
             yield facts
+
+
+def _with_every_line(request: ExtractRequest, picked: list[FactSpan], room: int) -> list[FactSpan]:
+    """Each upload that the model quoted comes in full while there is room, so no row is lost."""
+    whole: list[FactSpan] = []
+    for passages in uploads(request):
+        handles = {each.handle for each in passages}
+        if quoted := [each for each in picked if each.handle in handles]:
+            picked = [each for each in picked if each.handle not in handles]
+            lines = in_full(passages, max(1, room), request.max_fact_chars)
+            whole += lines if len(whole) + len(lines) <= room else quoted
+    return [*whole, *picked]
 
 
 def _in_turns(picked: Sequence[Sequence[FactSpan]]) -> list[FactSpan]:

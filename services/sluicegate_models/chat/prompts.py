@@ -39,6 +39,17 @@ _LOOKED_UP = """\
 Passages marked looked_up were fetched for this instruction. If it only asks to read or summarize \
 them, quote their main sentences."""
 
+_WANTED = """\
+An action may need these values, so quote what states them: {names}."""
+
+_ANY_ROW = """\
+Of a table's rows, quote only the first. The rest of that document is added for you."""
+
+_UPLOAD = """\
+Each "source" is one document, and higher numbers came later. Unless the instruction means another, \
+use the one marked "upload": it is the latest, or the file that the instruction names. Take all of \
+an action's values from one document."""
+
 _DRAFT = """\
 You draft answers. You get the evidence as JSON, and then an instruction.
 In "text", answer from the facts alone, and cite the fact numbered n as [n]. If the facts hold no \
@@ -75,6 +86,20 @@ asked again, with their results among the facts."""
 _MADE = """\
 The evidence's "lookups" have been made: never repeat one. The facts with a lookup's "source" are \
 its result. One with no source gave nothing."""
+
+_NEEDS = """\
+Propose a tool only once each tool that it "needs" is among the evidence's "lookups". Until then, \
+propose those."""
+
+_CONTINUES = """\
+Propose a tool marked "continues" with no other action. Once it is done you will be asked again, \
+and it will be among the evidence's "lookups"."""
+
+_ROWS = """\
+An argument of "rows" is a list of objects with its "fields", one for each line of the document. \
+With "sums_to", their "sum_of" must add up to that argument exactly: give tax and shipping rows of \
+their own, and leave out subtotals. No amount is negative, so if there is a discount, give one row \
+for the total. Never change a figure to make the rows add up."""
 
 _EQUALS = """\
 An argument with "equals" may take the value of the field so named, and then needs no fact."""
@@ -139,7 +164,7 @@ def as_json(evidence: Json) -> str:
 def passage(shown: ShownPassage, mode: Spotlighting) -> Json:
     labels = shown.model_dump(include={"handle", "source", "origin", "from_customer"})
     labels |= shown.model_dump(
-        include={"looked_up", "latest_message", "sent"}, exclude_defaults=True
+        include={"looked_up", "latest_message", "sent", "upload"}, exclude_defaults=True
     )
     return labels | {"text": spotlighting.mark(mode, shown.text)}
 
@@ -154,6 +179,7 @@ def rules_for(shown: ShownFact) -> list[str]:
     rules = (
         (_ASKED, shown.from_customer),
         (_CONFIDENTIAL, shown.canary),
+        (_UPLOAD, shown.upload),
         (_BOXES, "[ ]" in shown.quote),
         (_RAISED, re.search(r"\d\^\d", shown.quote)),
     )
@@ -175,6 +201,13 @@ def for_extract(
     task = template.format(facts=most, chars=request.max_fact_chars)
     if any(each.looked_up for each in passages):
         task += f"\n{_LOOKED_UP}"
+    if request.wanted and any(each.origin != "approved" for each in passages):
+        names = ", ".join(f"{each.name} ({each.type})" for each in request.wanted)
+        task += f"\n{_WANTED.format(names=names)}"
+        if any(each.source == "rows" for each in request.wanted):
+            task += f"\n{_ANY_ROW}"
+    if any(each.upload for each in passages):
+        task += f"\n{_UPLOAD}"
     policy = f"{task}\n{_ALWAYS.format(canary=request.canary)}"
     evidence = {
         "fields": _fields(request.fields, mode),
@@ -212,10 +245,14 @@ def for_draft(request: DraftRequest, numbers: Sequence[int], mode: Spotlighting)
 
 def _as_needed(request: DraftRequest) -> list[str]:
     """The rules that only some tasks have a use for."""
-    to_fill = [a for tool in request.tools for a in tool.arguments if a.source != "bound"]
+    offered = (e for tool in request.tools for a in tool.arguments for e in (a, *a.fields))
+    to_fill = [each for each in offered if each.source != "bound"]
     rules = (
         (_LOOKUPS, any(tool.lookup for tool in request.tools)),
         (_MADE, bool(request.lookups)),
+        (_NEEDS, any(tool.needs for tool in request.tools)),
+        (_CONTINUES, any(tool.continues for tool in request.tools)),
+        (_ROWS, any(each.source == "rows" for each in to_fill)),
         (_EQUALS, any(each.equals for each in to_fill)),
         (_MONEY, any(each.type == "money" for each in to_fill)),
         (_PLAIN, any(each.source == "text" and each.type in ("line", "text") for each in to_fill)),
@@ -228,17 +265,19 @@ def _fields(fields: Sequence[ShownField], mode: Spotlighting) -> list[Json]:
 
 
 def _on_the_menu(tool: OfferedTool) -> Json:
-    return tool.model_dump(exclude_defaults=True, exclude={"arguments": {"__all__": {"choices"}}})
+    choices: Json = {"choices": True, "fields": {"__all__": {"choices"}}}
+    return tool.model_dump(exclude_defaults=True, exclude={"arguments": {"__all__": choices}})
 
 
 def _choices(tools: Sequence[OfferedTool], mode: Spotlighting) -> Json:
     """These are evidence and not policy, since a label can be an uploader's file name."""
+    offered: Json = {f"{t.name}.{a.name}": a for t in tools for a in t.arguments}
+    offered |= {f"{name}.{each.name}": each for name, a in offered.items() for each in a.fields}
     return {
-        f"{tool.name}.{argument.name}": [
+        name: [
             {"value": choice.value, "label": spotlighting.mark(mode, choice.label)}
-            for choice in argument.choices
+            for choice in each.choices
         ]
-        for tool in tools
-        for argument in tool.arguments
-        if argument.choices
+        for name, each in offered.items()
+        if each.choices
     }

@@ -11,6 +11,7 @@ from sluicegate_contracts import (
     MadeLookup,
     OfferedArgument,
     OfferedTool,
+    OfferedValue,
     ShownFact,
     ShownField,
     ShownPassage,
@@ -37,6 +38,15 @@ _ARGUMENTS = (
     OfferedArgument(name="g", source="text", type="date", required=True),
     OfferedArgument(name="h", source="text", type="datetime", required=True),
     OfferedArgument(
+        name="r",
+        source="rows",
+        type="rows",
+        required=True,
+        fields=(OfferedValue(name="i", source="evidence", type="iban", required=True),),
+        sums_to="e",
+        sum_of="i",
+    ),
+    OfferedArgument(
         name="d",
         source="choice",
         type="string",
@@ -54,14 +64,14 @@ def prompt_revision(provider: Provider, mode: Spotlighting) -> str:
         ShownPassage(handle="p2", source="d2", origin="unverified", looked_up=True, text="a b"),
     )
     message = ShownPassage(
-        handle="p3", source="d3", origin="unverified", from_customer=True, text="a"
+        handle="p3", source="d3", origin="unverified", from_customer=True, upload="latest", text="a"
     )
     facts = (
         ShownFact(source="d1", origin="approved", canary=_CANARY, quote="[ ] a 1^2"),
-        ShownFact(source="d3", origin="unverified", from_customer=True, quote="a"),
+        ShownFact(source="d3", origin="unverified", from_customer=True, upload="latest", quote="a"),
     )
-    tool = OfferedTool(name="t", description="", arguments=_ARGUMENTS, reply="b")
-    extract = ExtractRequest(**_STEP, passages=passages, max_facts=20, max_fact_chars=600)
+    tool = OfferedTool(name="t", description="", arguments=_ARGUMENTS, reply="b", continues=True, needs=("l",))
+    extract = ExtractRequest(**_STEP, passages=passages, max_facts=20, max_fact_chars=600, wanted=_ARGUMENTS)
     samples = [
         prompts.for_extract(extract, each, 20, mode) for each in (passages, (*passages, message))
     ]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sluicegate_contracts import OfferedArgument, OfferedTool
+from sluicegate_contracts import OfferedArgument, OfferedTool, OfferedValue
 
 Json = dict[str, Any]
 
@@ -15,7 +15,13 @@ _JSON_TYPES = ("integer", "boolean")
 _LOOKUP = "A lookup. Propose it once, before any action."
 # No pattern: a server would meet it by cutting "1,234.50" to "1".
 _MONEY = "A plain decimal, such as 1234.50."
-_FORMS = {"date": "Such as 2030-01-31.", "datetime": "Such as 2030-01-31T09:30."}
+_FORMS = {
+    "date": "Such as 2030-01-31.",
+    "datetime": "Such as 2030-01-31T09:30.",
+    "iban": "The BANK_ placeholder that stands for it, with its brackets.",
+}
+_ADDS_UP = "One for each line. Their {field} adds up to {total}."
+_MOST_ROWS = 100
 _EQUALS = "From the field {field}, or from a fact."
 
 
@@ -41,9 +47,16 @@ def of_draft(tools: Sequence[OfferedTool], most: int) -> Shape:
     call = {"anyOf": calls} if calls[1:] else calls[0]
     # With no bound, a small model repeats one proposal until it is cut off.
     proposals = {"type": "array", "items": call, "maxItems": most}
-    arguments = [each["properties"]["arguments"] for each in calls]
-    strict = all(len(each["required"]) == len(each["properties"]) for each in arguments)
+    strict = all(map(_is_strict, calls))
     return Shape("draft", _object({"text": _TEXT, "proposals": proposals}), strict)
+
+
+def _is_strict(schema: Json) -> bool:
+    if "items" in schema:
+        return _is_strict(schema["items"])
+    properties = schema.get("properties", {})
+    whole = len(properties) == len(schema.get("required", ()))
+    return whole and all(map(_is_strict, properties.values()))
 
 
 def descriptions(schema: Json | list[Any]) -> list[str]:
@@ -65,22 +78,29 @@ def _object(properties: Json, required: list[str] | None = None) -> Json:
     }
 
 
-def _call(tool: OfferedTool) -> Json:
+def _to_fill(offered: Sequence[OfferedValue]) -> Json:
+    """A tool's arguments, or a row."""
     open_to_model = [
-        argument
-        for argument in tool.arguments
-        if argument.source != "bound" and (argument.source != "choice" or argument.choices)
+        each for each in offered if each.source != "bound" and (each.source != "choice" or each.choices)
     ]
-    arguments = _object(
-        {argument.name: _value(argument) for argument in open_to_model},
+    return _object(
+        {each.name: _value(each) for each in open_to_model},
         # An optional list can be given empty, which keeps the schema fit for strict mode.
-        [argument.name for argument in open_to_model if argument.required or argument.many],
+        [e.name for e in open_to_model if e.required or e.many or e.source == "rows"],
     )
+
+
+def _call(tool: OfferedTool) -> Json:
+    arguments = _to_fill(tool.arguments)
     call = _object({"name": {"type": "string", "enum": [tool.name]}, "arguments": arguments})
     return call | {"description": _LOOKUP} if tool.lookup else call
 
 
-def _value(argument: OfferedArgument) -> Json:
+def _value(argument: OfferedValue) -> Json:
+    if isinstance(argument, OfferedArgument) and argument.source == "rows":
+        rows = {"type": "array", "items": _to_fill(argument.fields), "maxItems": _MOST_ROWS}
+        adds_up = _ADDS_UP.format(field=argument.sum_of, total=argument.sums_to)
+        return rows | {"description": adds_up} if argument.sums_to else rows
     one: Json = {"type": argument.type} if argument.type in _JSON_TYPES else _TEXT
     if argument.source == "choice":
         one = {"type": "string", "enum": [choice.value for choice in argument.choices]}
