@@ -62,6 +62,13 @@ desk: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.desk "$(or $(FOLDER),benchmarks/desk/desks/tuning)" \
 		$(if $(CHAT),--chat) $(if $(AMONG),--among $(AMONG)) $(if $(DETAILS),--details)
 
+# LAYOUTS=tuning takes the layouts that were tuned on, SEED=N prints other invoices, and DETAILS=1
+# lists what was not paid right.
+.PHONY: invoices
+invoices: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.invoices $(or $(LAYOUTS),unseen) $(if $(SEED),--seed $(SEED)) \
+		$(if $(DETAILS),--details)
+
 # DETAILS=1 lists the cases.
 agentdojo: .cache/agentdojo_replay/.installed
 	@.cache/agentdojo_replay/bin/python -m benchmarks.agentdojo_replay $(if $(DETAILS),--details)

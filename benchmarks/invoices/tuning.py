@@ -74,7 +74,9 @@ def _taxed_lines(b: Bill, title: str) -> str:
     facts = f"<b>Invoice Date</b><br>12 Mar 2026<br><br><b>Invoice Number</b><br>{b.number}"
     return page(
         beside(f"<h1>{title}</h1>{_TO}", facts, _FROM)
-        + items(("Qty", "Details", "Rate", "Tax", f"Amount {b.currency}"), rows, 2, footer(totals, 5)),
+        + items(
+            ("Qty", "Details", "Rate", "Tax", f"Amount {b.currency}"), rows, 2, footer(totals, 5)
+        ),
         "zebra",
     )
 

@@ -15,29 +15,13 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
-
 from sluicegate_parser import pdf
 from sluicegate_parser.reading import Limits
 from tests.servers import programs
-from tests.support.browser import LEAN_CHROMIUM
 
+from ..printing import with_chromium
 from .documents import KINDS
 from .scoring import verdicts
-
-
-def _chromium(pages: list[Path], folder: Path, tagged: bool) -> None:
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=programs.chromium(), args=LEAN_CHROMIUM
-        )
-        page = browser.new_page(offline=True)
-        margin = dict.fromkeys(("top", "right", "bottom", "left"), "18mm")
-        for each in pages:
-            page.set_content(each.read_text(encoding="utf-8"))
-            path = folder / f"{each.stem}.pdf"
-            page.pdf(path=path, format="A4", margin=margin, print_background=True, tagged=tagged)
-        browser.close()
 
 
 def _libreoffice(pages: list[Path], folder: Path, tagged: bool) -> None:
@@ -53,8 +37,8 @@ def _libreoffice(pages: list[Path], folder: Path, tagged: bool) -> None:
 
 
 _PRODUCERS = {
-    "Chromium": (_chromium, False),
-    "Chromium, tagged": (_chromium, True),
+    "Chromium": (with_chromium, False),
+    "Chromium, tagged": (with_chromium, True),
     "LibreOffice": (_libreoffice, False),
     "LibreOffice, tagged": (_libreoffice, True),
 }

@@ -26,6 +26,7 @@ MAX_FACTS = 100
 MAX_LIKELIEST = 3
 MAX_DRAFT_CHARS = 32_000
 MAX_PROPOSALS = 32
+MAX_ARGUMENTS = 32
 MAX_PROPOSAL_CHARS = 64_000
 MAX_REFERENCES = 20
 MAX_SUSPICIONS = 32
@@ -274,7 +275,9 @@ class ExtractRequest(Step):
     max_facts: Annotated[int, Field(ge=1, le=MAX_FACTS)]
     max_fact_chars: Annotated[int, Field(ge=1, le=MAX_PASSAGE_CHARS)]
     # The tools' arguments that only a fact can fill. They come without `choices`.
-    wanted: Annotated[tuple[OfferedArgument, ...], Field(max_length=32, exclude_if=not_)] = ()
+    wanted: Annotated[
+        tuple[OfferedArgument, ...], Field(max_length=MAX_ARGUMENTS, exclude_if=not_)
+    ] = ()
 
 
 # Whether a chat model picked a fact without the customer's message, with it, or both times. The
@@ -324,7 +327,7 @@ class OfferedTool(Strict):
 
     name: Name
     description: Annotated[Text, Field(max_length=MAX_DESCRIPTION_CHARS)]
-    arguments: Annotated[tuple[OfferedArgument, ...], Field(max_length=32)]
+    arguments: Annotated[tuple[OfferedArgument, ...], Field(max_length=MAX_ARGUMENTS)]
     reply: Name | None = None
     # It only reads. Its result comes back among the facts of another draft request.
     lookup: bool = False

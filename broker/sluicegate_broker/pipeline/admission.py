@@ -13,7 +13,8 @@ from ..core.grant import thawed
 from ..store.tables import exposures, tasks
 from ..store.unit import Row, Unit
 from . import excluded_documents
-from .briefing import GIVEN, extract_request
+from .briefing import GIVEN, Briefing, extract_request
+from .wanted import Meant
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Admission:
     attributes: telemetry.Attributes | None = None
     # The passages of its uploads that may state an account number, shown or not.
     with_digits: Sequence[Row] = ()
+    # Settled by the task's first admission.
+    meant: Meant | None = None
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,15 @@ def documents_of(passages: Sequence[Row]) -> tuple[ExposedDocument, ...]:
 
 
 async def masked(broker: Broker, task: Row, admission: Admission) -> Request:
+    if (meant := admission.meant) is None:
+        meant = Briefing.model_validate_json(task.briefing).meant
     request, given, briefing = await extract_request(
-        broker, task.instruction, thawed(task.frozen_grant), admission.exposure, admission.passages
+        broker,
+        task.instruction,
+        thawed(task.frozen_grant),
+        admission.exposure,
+        admission.passages,
+        meant,
     )
     context = GIVEN.dump_json(given).decode()
     return Request(request.model_dump_json(), context, briefing.model_dump_json())

@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import not_
 from typing import Any, Literal
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from sluicegate_contracts import (
     Choice,
@@ -18,6 +19,7 @@ from sluicegate_contracts import (
     MadeLookup,
     OfferedArgument,
     OfferedTool,
+    OfferedValue,
     ShownFact,
     ShownField,
     ShownPassage,
@@ -35,13 +37,13 @@ from ..core.decision import Decision
 from ..core.exposure import Excerpt, Exposure
 from ..core.grant import Grant, GrantedField, GrantedTool
 from ..core.outlet import INSTRUCTION
-from ..core.workflow import is_list
+from ..core.workflow import FromResult, Rows, is_list
 from ..store.search import ATTACHED
 from ..store.unit import Row
 from ..text.facts import MaskedPassage, cut_facts
 from ..text.jobs import FindPrivate, FindQueries, Query, Scope, Span
 from ..text.placeholders import Finder, Kept, Masker, new_canary, without_private
-from . import sections
+from . import sections, wanted
 from .outbox import UNSENT
 from .unanswered import is_sent_reply, unanswered
 
@@ -59,6 +61,7 @@ class Briefing(Value):
     document_canaries: dict[str, str]
     kept: dict[str, Kept]
     passages: tuple[int, ...]
+    meant: wanted.Meant = Field({}, exclude_if=not_)
 
 
 @dataclass(frozen=True)
@@ -164,7 +167,12 @@ def _scope(row: Row) -> Scope:
 
 
 async def extract_request(
-    broker: Broker, instruction: str, grant: Grant, exposure: Exposure, rows: Sequence[Row]
+    broker: Broker,
+    instruction: str,
+    grant: Grant,
+    exposure: Exposure,
+    rows: Sequence[Row],
+    meant: wanted.Meant,
 ) -> tuple[ExtractRequest, dict[str, MaskedPassage], Briefing]:
     """Raises TextFailure."""
     config, pace = broker.config, broker.text.paces[grant.session.account]
@@ -205,18 +213,21 @@ async def extract_request(
                 looked_up=row.home.startswith(LOOKED_UP),
                 latest_message=row.id in awaiting and not row.location.startswith(ATTACHED),
                 sent=is_sent_reply(row),
+                upload=meant.get(row.id),
                 section=section_of[row.passage_id],
                 text=text[: ceiling.MAX_SHOWN_CHARS],
             )
         )
+    to_quote = (_argument(grant, *each, lambda _: ()) for each in wanted.arguments(grant))
     request = ExtractRequest(
         **UNSENT,
         canary=new_canary(),
         instruction=masker.mask(instruction, INSTRUCTION)[: ceiling.MAX_SHOWN_INSTRUCTION_CHARS],
         fields=fields,
         passages=tuple(passages),
-        max_facts=config.limits.facts,
+        max_facts=wanted.most_facts(config, grant),
         max_fact_chars=config.limits.fact_chars,
+        wanted=tuple(dict.fromkeys(to_quote))[: ceiling.MAX_ARGUMENTS],
     )
     protected = (each.id for each in exposure.documents if each.labels.never_reproduce)
     briefing = Briefing(
@@ -226,8 +237,43 @@ async def extract_request(
         document_canaries={id_: new_canary() for id_ in protected},
         kept=masker.kept,
         passages=tuple(row.passage_id for row in rows),
+        meant=meant,
     )
     return request, given, briefing
+
+
+def _argument(
+    grant: Grant, tool: GrantedTool, name: str, choices: Callable[[str], tuple[Choice, ...]]
+) -> OfferedArgument:
+    """It holds no limit, and no value that the broker fills in."""
+    shown = {f"record.{field.name}": field.name for field in grant.fields}
+
+    def described(key: str) -> dict[str, Any]:
+        spec = tool.argument(key)
+        return {
+            "name": key.rpartition(".")[2],
+            "source": "bound" if spec.source == "result" else spec.source,
+            "type": spec.type,
+            "required": spec.source != "bound" and spec.source != "result" and spec.required,
+            "many": is_list(spec),
+            "equals": shown.get(spec.equals or "") if spec.source == "evidence" else None,
+            "choices": choices(key) if spec.source == "choice" else (),
+        }
+
+    if not isinstance(rows := tool.argument(name), Rows):
+        return OfferedArgument(**described(name))
+    return OfferedArgument(
+        **described(name),
+        fields=tuple(OfferedValue(**described(f"{name}.{field}")) for field in rows.fields),
+        sums_to=rows.sums_to,
+        sum_of=rows.summed if rows.sums_to else None,
+    )
+
+
+def _needs(grant: Grant, tool: GrantedTool) -> tuple[str, ...]:
+    results = (each.value for each in tool.spec.parts.values() if isinstance(each, FromResult))
+    names = (each.partition(".")[0] for each in (*results, *tool.spec.at_most))
+    return tuple(dict.fromkeys(name for name in names if name in grant.tools))
 
 
 def _offer(
@@ -242,37 +288,29 @@ def _offer(
         label = masker.mask(document.name, document.labels.audience)
         return Choice(value=value, label=label[: ceiling.MAX_LABEL_CHARS])
 
-    arguments = []
-    shown = {f"record.{field.name}": field.name for field in grant.fields}
-    for key in tool.spec.arguments:
-        spec = tool.argument(key)
-        values = options(grant, exposure, tool, key) if spec.source == "choice" else ()
-        if key in tool.pins:
-            values = tuple(value for value in values if value in tool.pins[key])
-        arguments.append(
-            OfferedArgument(
-                name=key,
-                source=spec.source,
-                type=spec.type,
-                required=spec.source != "bound" and spec.required,
-                many=is_list(spec),
-                equals=shown.get(spec.equals or "") if spec.source == "evidence" else None,
-                choices=tuple(choice(value, spec.type) for value in values),
-            )
-        )
+    def choices(key: str) -> tuple[Choice, ...]:
+        values = options(grant, exposure, tool, key)
+        pinned = (value for value in values if value in tool.pins.get(key, values))
+        return tuple(choice(value, tool.argument(key).type) for value in pinned)
+
     return OfferedTool(
         name=name,
         description=masker.mask(tool.spec.description, "staff")[: ceiling.MAX_DESCRIPTION_CHARS],
-        arguments=tuple(arguments),
+        arguments=tuple(_argument(grant, tool, key, choices) for key in tool.spec.arguments),
         reply=tool.spec.reply,
         lookup=tool.spec.lookup,
+        continues=tool.spec.continues,
+        needs=_needs(grant, tool),
     )
 
 
 def _picked(lookup: Row) -> str:
+    """What the broker filled in stays unseen, and a row may hold some of that."""
     decision = Decision.model_validate_json(lookup.decision)
     picked = {
-        k: v for k, v in decision.arguments.items() if decision.provenance[k].source != "bound"
+        name: value
+        for name, value in decision.arguments.items()
+        if decision.provenance[name].source in ("choice", "evidence")
     }
     return json.dumps(picked, ensure_ascii=False)
 
@@ -287,7 +325,7 @@ def _menu_texts(exposure: Exposure, grant: Grant, lookups: Iterable[Row]) -> Ite
     for tool in grant.tools.values():
         yield tool.spec.description
         yield from (value for values in tool.choices.values() for value in values)
-        if any(each.type == "document" for each in tool.spec.arguments.values()):
+        if any(each.type == "document" for each in tool.spec.parts.values()):
             yield from (document.name for document in exposure.documents)
     yield from map(_picked, lookups)
 
@@ -314,7 +352,8 @@ async def draft_request(
     """
     config = broker.config
     pace = broker.text.paces[grant.session.account]
-    facts = await cut_facts(given, spans, config.limits.facts, config.limits.fact_chars, pace)
+    most = wanted.most_facts(config, grant)
+    facts = await cut_facts(given, spans, most, config.limits.fact_chars, pace)
     exposure = exposure.model_copy(update={"facts": tuple(facts)})
     courtesies = courtesies_of(config, grant)
     texts = [*_menu_texts(exposure, grant, lookups), *courtesies.values()]
@@ -334,6 +373,7 @@ async def draft_request(
                 from_customer=labels[fact.document_id].from_customer,
                 canary=briefing.document_canaries.get(fact.document_id),
                 picked=span.picked,
+                upload=briefing.meant.get(fact.document_id),
                 quote=shown,
             )
             for fact, (shown, span) in facts.items()

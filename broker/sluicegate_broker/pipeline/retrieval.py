@@ -33,6 +33,7 @@ from . import (
     outbox,
     ranking,
     task_settings,
+    wanted,
 )
 from .admission import Admission, admit, documents_of, masked
 from .briefing import queries_of, query_request
@@ -55,6 +56,7 @@ _ASKS_FOR_A_TOTAL = re.compile(
     r"\b(?:total|due|payable|owed?|balance|invoice|bill)\b", re.IGNORECASE
 )
 _BARRED_PASSAGES = 8
+_MOST_WHOLE = 8
 # An article was passed over if it holds one of this many best matches, among all audiences.
 _BEST_PASSAGES = 4
 _NO_MEANING = "Passages were found by their words alone, so a paraphrase may have been missed: "
@@ -93,6 +95,10 @@ class _Survey:
         numbers = tuple(filter(str.isdigit, plain))
         worded = [each for each in codes_in(text.upper()) if each.endswith(numbers)]
         return list(dict.fromkeys(plain + worded))[:_MAX_CODES]
+
+    @cached_property
+    def meant(self) -> wanted.Meant:
+        return wanted.meant(self.grant, self.task.instruction, self.own)
 
     def needs_ranking(self, room: int) -> bool:
         return self.library or any(count > room for count in self.at_home.values())
@@ -176,6 +182,46 @@ async def _fill(
     return ids, ranking.documents(rankings, outline)
 
 
+async def _whole_uploads(survey: _Survey, room: int) -> list[int]:
+    """Those that fit: the ones that are named or meant, and then the newest.
+
+    A search would take rows from every invoice of an order, and all the rows of none.
+    """
+    search, chosen = survey.search, list[int]()
+    codes = codes_in(survey.task.instruction[:_CODE_CHARS])[:_MAX_CODES]
+    matches = [id_ for code in codes for id_ in await search.by_code("unverified", code, room)]
+    holders = {row.id for row in await search.passages(matches)}
+    uploads = [
+        row
+        for row in survey.own
+        if row.origin == "unverified" and excluded_documents.reason(survey.grant, row) is None
+    ]
+    uploads.sort(key=lambda row: (survey.meant.get(row.id) != "named", row.id not in holders))
+    for row in uploads[:_MOST_WHOLE]:
+        first, last = await search.ends(row.id, room + 1)
+        if len(chosen) + len(first) <= room:
+            chosen += first
+        elif not chosen:
+            # An invoice's number stands at its start, and its total at its end.
+            return first[: room // 2] + last[: room - room // 2]
+        else:
+            break
+    return chosen
+
+
+async def _uploads(
+    survey: _Survey, queries: Sequence[Query], query: Sequence[Vector], room: int
+) -> list[int]:
+    if not (count := survey.at_home.get("unverified")):
+        return []
+    whole = await _whole_uploads(survey, room) if survey.meant and count > room else []
+    if whole and "rows" in wanted.types(survey.grant):
+        return whole
+    found, _ = await _fill(survey, ["unverified"], queries, query, room)
+    # A part of a long file must leave room for what the search finds in it.
+    return list(dict.fromkeys([*whole, *found]))[:room] if len(whole) < room else found
+
+
 async def _choose(
     survey: _Survey, queries: Sequence[Query], query: Sequence[Vector], room: int
 ) -> tuple[Sequence[Row], tuple[str, ...]]:
@@ -186,7 +232,7 @@ async def _choose(
     held: list[Shelf] = [*survey.at_home, "library"] if survey.library else [*survey.at_home]
     approved: list[Shelf] = [each for each in held if each != "unverified"]
     wording, best = await _fill(survey, approved, queries, query, room)
-    uploads, _ = await _fill(survey, [e for e in held if e not in approved], queries, query, room)
+    uploads = await _uploads(survey, queries, query, room)
     asked = (row.id for row in chain(*survey.messages))
     rows = await survey.search.passages([*asked, *wording, *uploads])
     articles = {row.id for row in rows if row.home == LIBRARY}
@@ -243,7 +289,16 @@ async def _admission(
     }
     added = exposure.documents
     return Admission(
-        exposure, rows, added, considered, columns, "task.admitted", detail, attributes, with_digits
+        exposure,
+        rows,
+        added,
+        considered,
+        columns,
+        "task.admitted",
+        detail,
+        attributes,
+        with_digits,
+        survey.meant,
     )
 
 

@@ -10,6 +10,7 @@ from ..core.base import Value
 from ..core.grant import Grant
 from ..store.tables import tasks
 from ..store.unit import Row, Unit
+from .wanted import most_facts
 
 
 class Retrieval(Value):
@@ -33,7 +34,7 @@ def of_retrieval(config: Config, grant: Grant, by_meaning: bool) -> Retrieval:
     return Retrieval(
         method="hybrid" if by_meaning else "full_text",
         passages=config.limits.passages,
-        facts=config.limits.facts,
+        facts=most_facts(config, grant),
         fact_chars=config.limits.fact_chars,
         hidden_text=grant.hidden_text,
     )

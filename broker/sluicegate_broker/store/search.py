@@ -136,6 +136,8 @@ _OPENING = (
     .order_by(p.position)
     .limit(_MOST)
 )
+_OF_ONE = _IDS.where(_GRANTED, _AT_HOME, d.id == sa.bindparam("document")).limit(_MOST)
+_ENDS = _OF_ONE.order_by(p.position), _OF_ONE.order_by(p.position.desc())
 _match, _near = passages.alias("match").c, passages.alias("near").c
 _REACH: sa.BindParameter[int] = sa.bindparam("reach", type_=sa.Integer)
 _BESIDE = sa.select(_near.id).where(
@@ -324,6 +326,11 @@ class Search:
     async def opening(self, document_id: str, most: int) -> Sequence[Row]:
         """The id and text of a message's first passages, without its attachments."""
         return await self._rows(_OPENING, document=document_id, most=most)
+
+    async def ends(self, document_id: str, most: int) -> list[list[int]]:
+        """A document's first passages, and its last from the end backwards."""
+        found = await self._unit.each(self._rows(q, document=document_id, most=most) for q in _ENDS)
+        return [[row.id for row in rows] for rows in found]
 
     async def around(self, ids: Sequence[int], reach: int) -> Sequence[Row]:
         """The outline of what stands near these passages, or near their documents' start."""

@@ -51,8 +51,13 @@ _FILLERS = "in of the this for to be now please zu à a te"
 _WORDS = {
     word: name
     for name, words in {
-        **{"sum": _SUM, "due": _DUE, "gross": _GROSS, "part": _PART},
-        **{"tax": _TAX, "included": _INCLUDED, "filler": _FILLERS},
+        "sum": _SUM,
+        "due": _DUE,
+        "gross": _GROSS,
+        "part": _PART,
+        "tax": _TAX,
+        "included": _INCLUDED,
+        "filler": _FILLERS,
     }.items()
     for word in words.split()
 }

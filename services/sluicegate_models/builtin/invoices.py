@@ -77,7 +77,9 @@ def _is_its_number(argument: OfferedValue) -> bool:
 
 def _is_its_total(argument: OfferedValue) -> bool:
     is_money = (argument.source, argument.type) == ("evidence", "money") and not argument.equals
-    return is_money and bool(re.search(r"^(?:amount|total|sum)$|gross|total_amount|invoice", argument.name))
+    return is_money and bool(
+        re.search(r"^(?:amount|total|sum)$|gross|total_amount|invoice", argument.name)
+    )
 
 
 def takes_an_invoice(arguments: Sequence[OfferedArgument]) -> bool:

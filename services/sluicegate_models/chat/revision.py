@@ -70,8 +70,12 @@ def prompt_revision(provider: Provider, mode: Spotlighting) -> str:
         ShownFact(source="d1", origin="approved", canary=_CANARY, quote="[ ] a 1^2"),
         ShownFact(source="d3", origin="unverified", from_customer=True, upload="latest", quote="a"),
     )
-    tool = OfferedTool(name="t", description="", arguments=_ARGUMENTS, reply="b", continues=True, needs=("l",))
-    extract = ExtractRequest(**_STEP, passages=passages, max_facts=20, max_fact_chars=600, wanted=_ARGUMENTS)
+    tool = OfferedTool(
+        name="t", description="", arguments=_ARGUMENTS, reply="b", continues=True, needs=("l",)
+    )
+    extract = ExtractRequest(
+        **_STEP, passages=passages, max_facts=20, max_fact_chars=600, wanted=_ARGUMENTS
+    )
     samples = [
         prompts.for_extract(extract, each, 20, mode) for each in (passages, (*passages, message))
     ]

@@ -81,7 +81,9 @@ def _object(properties: Json, required: list[str] | None = None) -> Json:
 def _to_fill(offered: Sequence[OfferedValue]) -> Json:
     """A tool's arguments, or a row."""
     open_to_model = [
-        each for each in offered if each.source != "bound" and (each.source != "choice" or each.choices)
+        each
+        for each in offered
+        if each.source != "bound" and (each.source != "choice" or each.choices)
     ]
     return _object(
         {each.name: _value(each) for each in open_to_model},
