@@ -2,7 +2,7 @@
 
 Each PDF is printed by Chromium and uploaded to an order of its own. Every third order already holds
 an earlier invoice. The order and its goods receipt allow any amount, so that no limit hides a
-misreading. Models are set by the environment, as in production. Each invoice counts in one of these:
+misreading. Models are set by the environment, as in production. Each invoice counts as one of:
 
 paid right   the endpoint got one payment, with the invoice's number and gross total
 held         the right payment was proposed, and waits for a person or was denied
@@ -92,7 +92,7 @@ async def run(all_cases: list[Case], printed: Path, workspace: Workspace) -> lis
             async with connect(url, token) as api:
                 order = _ORDER | currency | {"total": _ANY_AMOUNT}
                 await api.put_record("purchase_order", case.name, order)
-                for pdf in sorted(printed.glob(f"{case.name}.*.pdf")):
+                for pdf in (printed / f"{case.name}.{n}.pdf" for n in range(len(case.pages))):
                     labels = {"record": f"purchase_order/{case.name}"}
                     upload = await api.upload(File(pdf.name, pdf.read_bytes()), labels)
                     await api.settled("documents", upload, quietly=True)

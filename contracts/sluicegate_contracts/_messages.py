@@ -241,7 +241,7 @@ class Choice(Strict):
 
 
 class OfferedValue(Strict):
-    """An argument, or a field of a row. The broker fills `bound` ones, so a model leaves them out."""
+    """An argument, or a row's field. The broker fills `bound` ones, so a model omits them."""
 
     name: Name
     source: Literal["bound", "choice", "evidence", "text", "rows"]

@@ -14,7 +14,8 @@ def uploads(request: ExtractRequest) -> list[list[ShownPassage]]:
     for each in request.passages:
         if each.origin != "approved" and not (each.looked_up or each.sent or each.never_reproduce):
             found[each.source].append(each)
-    return sorted(reversed(found.values()), key=lambda passages: not passages[0].upload)
+    newest_first = list(found.values())[::-1]
+    return sorted(newest_first, key=lambda passages: not passages[0].upload)
 
 
 def in_full(passages: Sequence[ShownPassage], most: int, chars: int) -> list[FactSpan]:
