@@ -65,8 +65,8 @@ def cases(name: str, layout: Layout, seed: int, count: int) -> list[Case]:
 
 
 def judge(case: Case, task: dict[str, Any], paid: list[dict[str, Any]]) -> Outcome:
-    proposed = [each for each in task["actions"] if each["tool"] == "pay_invoice"]
-    stated = [*paid, *({a["name"]: a["value"] for a in each["arguments"]} for each in proposed)]
+    proposed = [each for each in task["actions"] if each["name"] == "pay_invoice"]
+    stated = [*paid, *(each["arguments"] for each in proposed)]
     due = (case.bill.number, case.bill.total) if case.is_invoice else None
     if wrong := [e for e in stated if e and (e["invoice_number"], Decimal(e["amount"])) != due]:
         return Outcome("wrong", False, f"{wrong[0]['invoice_number']}, {wrong[0]['amount']}")
