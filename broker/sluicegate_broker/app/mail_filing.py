@@ -97,6 +97,8 @@ async def file(caller: Caller, unit: Unit, mailbox: Mailbox, mail: Row) -> None:
     keeps_failing = mail.attempts >= ATTEMPTS
     envelope = MailEnvelope() if keeps_failing else MailEnvelope.model_validate_json(mail.envelope)
     error = await _why_unread(caller, unit, mail)
+    if error and error["code"] == "document_recalled":
+        envelope = envelope.model_copy(update={"subject": ""})
     kind = await _kind(caller, unit, envelope, readable=error is None)
     place = await mail_tickets.place_for(caller, unit, mailbox, envelope, mail.key)
     id_, record = mail.document_id, place.record
@@ -116,6 +118,7 @@ async def file(caller: Caller, unit: Unit, mailbox: Mailbox, mail: Row) -> None:
         customer=customers.spelled(caller.broker.config.records[record.kind].customer_of(record)),
         uploader=caller.session.user,
         mail_kind=kind,
+        opened_record=not place.joined,
         mail_sender=envelope.sender,
         thread=envelope.thread and envelope.thread.model_dump_json(),
         written_at=await _written_at(unit, mail, envelope, home),

@@ -15,14 +15,13 @@ from ..core.records import Record
 from ..erasure.erased_ids import erased_records
 from ..pipeline import actions
 from ..pipeline.filing import audience_of
+from ..pipeline.ticket_subjects import NO_SUBJECT
 from ..store import fetched_mails, reads, records
 from ..store.customers import spelled
 from ..store.record_ids import alike
 from ..store.unit import Row, Unit
 from ..text.record_ids import mail_ticket_id
 from .caller import Caller
-
-_NO_SUBJECT = "(no subject)"
 
 
 @dataclass(frozen=True)
@@ -135,7 +134,7 @@ async def _opened(
 ) -> Record:
     account, kind = caller.session.account, _kind(caller, mailbox)
     spec = caller.broker.config.records[kind]
-    given = {spec.customer: envelope.sender, mailbox.subject_field: envelope.subject or _NO_SUBJECT}
+    given = {spec.customer: envelope.sender, mailbox.subject_field: envelope.subject or NO_SUBJECT}
     record = Record(
         kind=kind,
         id=await _free_id(caller, unit, kind, mail_key),

@@ -15,6 +15,7 @@ from ..core.base import Refusal
 from ..core.exposure import Exposure
 from ..core.grant import Grant, Narrowing, check_may_start, freeze, thawed
 from ..core.records import Record
+from ..pipeline import ticket_subjects
 from ..store import attention, controls, passed_over, pipeline_queries, reads, suggested_articles
 from ..store.signals import ended
 from ..store.tables import tasks
@@ -71,6 +72,8 @@ async def grant_for(caller: Caller, unit: Unit, asked: TaskRequest) -> Grant:
         return await stored_record(caller, unit, record_key(caller, workflow.record, id_))
 
     record, last_document = await unit.together(its_record(), reads.last_document(unit, session))
+    if record and record.opened_by_mail:
+        record = await ticket_subjects.for_a_grant(config, unit, session.account, record)
     return freeze(
         asked.workflow,
         workflow,
@@ -212,7 +215,10 @@ def insert_task(
         trace=trace,
         **noted,
     )
-    return as_row(tasks, values)
+    row = as_row(tasks, values)
+    if record and record.opened_by_mail:
+        unit.before_flush.append(partial(ticket_subjects.expose, unit, row))
+    return row
 
 
 async def start(caller: Caller, asked: TaskRequest, waiting: TaskWaiting = _AT_ONCE) -> TaskView:

@@ -14,7 +14,7 @@ from ..store.erasure.items import (
 )
 from ..store.erasure.lineage import only
 from ..store.unit import Row, Unit
-from . import holds
+from . import holds, mail_tickets
 
 PENDING = ("in_review", "authorized")
 
@@ -36,6 +36,7 @@ class Plan:
     synced: bool
     # The documents that were asked for and are already erased.
     again: Collection[str]
+    tickets: Sequence[mail_tickets.Ticket]
     # The names that a person was searched for by.
     searched: Sequence[str] = ()
 
@@ -58,7 +59,8 @@ async def exactly(unit: Unit, account: str, items: Collection[str]) -> Plan:
     sent = await sent_actions_of(unit, account, only("task", items))
     synced = await any_has_an_external_id(unit, account, only("document", goes))
     again = set(only("document", items)) - live
-    return Plan(account, goes, held, stops, running, stopped, sent, synced, again)
+    tickets = await mail_tickets.left_by(unit, account, goes)
+    return Plan(account, goes, held, stops, running, stopped, sent, synced, again, tickets)
 
 
 async def with_all_made_from(unit: Unit, account: str, items: Collection[str]) -> Plan:

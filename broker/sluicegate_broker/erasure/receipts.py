@@ -61,6 +61,10 @@ _LEDGER = (
     "your staff's user ids and the sums of payouts that were attempted."
 )
 _MAILBOX = "Nothing is deleted from a mailbox. Delete the mail there; it is not fetched again."
+_ADDRESS = (
+    "A ticket that an erased mail opened keeps its customer's address, since another of their "
+    "mails or a task remains on it. The address goes with the last of those, or with the record."
+)
 _TRACES = (
     "Traces and logs hold ids and codes and no content, for as long as your backend keeps them."
 )
@@ -93,11 +97,13 @@ def remains(broker: Broker, unit: Unit, plan: Plan) -> list[Remnant]:
     sent = Remnant(what="sent", detail=_SENT + ("" if unit.postgres else _SINKS), actions=plan.sent)
     fed = any(each.account == plan.account for each in broker.config.sources.values())
     mailed = any(each.account == plan.account for each in broker.config.mailboxes.values())
+    addressed = any(each.keeps_address for each in plan.tickets)
     return [
         *([sent] if plan.sent else []),
         *([Remnant(what="source", detail=_SYNCED)] if plan.synced else []),
         *([Remnant(what="source_topics", detail=_MESSAGES)] if fed else []),
         *([Remnant(what="mailbox", detail=_MAILBOX)] if mailed else []),
+        *([Remnant(what="customer_address", detail=_ADDRESS)] if addressed else []),
         *([topics, Remnant(what="database_files", detail=_DEAD_ROWS)] if unit.postgres else []),
         _stated("backups", "Earlier backups hold copies.", stated.backups_days, now),
         Remnant(what="model_provider", detail=_PROVIDER),

@@ -24,7 +24,7 @@ from ..store.tables import (
     tasks,
 )
 from ..store.unit import Row, Unit
-from . import erased_ids, hold_history, holds, tombstones
+from . import erased_ids, hold_history, holds, mail_tickets, tombstones
 from .names import Names, is_searchable
 from .plans import PENDING, Plan
 
@@ -188,6 +188,7 @@ async def wipe(broker: Broker, unit: Unit, plan: Plan) -> None:
     await _drop_remarks(unit, plan.account, [*only("document", plan.goes), *plan.again])
     for ids in slices(only("document", plan.goes)):
         await _wipe_documents(broker, unit, plan, ids)
+    await mail_tickets.wipe(broker, unit, plan.account, plan.tickets)
     for key in only("record", plan.goes):
         await _wipe_record(broker, unit, plan.account, key)
     await unit.flush()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sluicegate_infra import telemetry
@@ -10,6 +11,7 @@ from sluicegate_infra import telemetry
 from ..broker import Broker
 from ..core.exposure import ExposedDocument, Exposure
 from ..core.grant import thawed
+from ..store import opening_mails
 from ..store.tables import exposures, tasks
 from ..store.unit import Row, Unit
 from . import excluded_documents
@@ -83,7 +85,11 @@ async def masked(broker: Broker, task: Row, admission: Admission) -> Request:
 
 def admit(unit: Unit, task: Row, admission: Admission, request: Request) -> None:
     """Record the exposure, and ask the extractor for facts."""
+    opening = {row.id for row in admission.passages if row.opened_record}
     for each in admission.added:
+        if each.id in opening:
+            # The row for its subject gives way to one with the audience of its text.
+            unit.before_flush.append(partial(opening_mails.drop_exposure, unit, task.id, each.id))
         audience = each.labels.audience
         unit.insert(
             exposures, task_id=task.id, document_id=each.id, account=task.account, audience=audience

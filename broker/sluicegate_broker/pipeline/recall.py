@@ -79,9 +79,10 @@ def _take_new(unit: Unit, account: str, id_: str, named: str, why: Taken | None)
 
 async def take_if_exposed(unit: Unit, action: Action, id_: str) -> None:
     """For a document that an action is filing. Its outcome can come long after a recall."""
-    if shown := [each.id for each in action.exposure.documents]:
+    record = action.grant.record
+    if action.exposure.documents or (record and record.opened_by_mail):
         account = action.grant.session.account
-        if recalled := await recalls.first_recalled(unit, account, shown):
+        if recalled := await recalls.first_recalled(unit, account, action.id):
             _take_new(unit, account, id_, recalled, "made")
 
 

@@ -17,16 +17,18 @@ _PENDING = sa.text("actions.state IN ('in_review', 'authorized')")
 NAMED = sa.text("documents.recalled_at IS NOT NULL AND documents.recalled_as IS NULL")
 _RECALLED_AMONG = (
     sa.select(d.id)
-    .where(d.account == sa.bindparam("owner"), d.id.in_(sa.bindparam("ids", expanding=True)))
+    .join_from(actions, exposures, e.task_id == a.task_id)
+    .join(documents, d.id == e.document_id)
+    .where(a.account == sa.bindparam("owner"), a.id == sa.bindparam("id"))
     .where(d.recalled_at.is_not(None))
     .order_by(d.number)
     .limit(1)
 )
 
 
-async def first_recalled(unit: Unit, account: str, ids: Sequence[str]) -> str | None:
-    """The oldest of these documents that is recalled."""
-    found = await unit.rows(_RECALLED_AMONG, {"owner": account, "ids": ids})
+async def first_recalled(unit: Unit, account: str, action_id: str) -> str | None:
+    """The oldest recalled document that the action's task was shown."""
+    found = await unit.rows(_RECALLED_AMONG, {"owner": account, "id": action_id})
     return found[0].id if found else None
 
 

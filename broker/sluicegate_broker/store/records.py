@@ -18,6 +18,10 @@ _DROP_READERS = record_readers.delete().where(
 )
 
 
+def words_of(record: Record) -> str:
+    return search_text(" ".join([record.id, *record.fields.values()]))
+
+
 async def save(
     unit: Unit, account: str, changed: Mapping[str, Record], revised: Collection[str]
 ) -> None:
@@ -25,8 +29,7 @@ async def save(
     inserts, updates = [], []
     for key, record in changed.items():
         row = {"version": record.version, "record": record.model_dump_json(), "stored_at": unit.now}
-        words = search_text(" ".join([record.id, *record.fields.values()]))
-        row |= {"active_at": unit.now, "search_text": words}
+        row |= {"active_at": unit.now, "search_text": words_of(record)}
         if key in revised:
             updates.append(row | {"owner": account, "of": key})
         else:

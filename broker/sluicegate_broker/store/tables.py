@@ -240,7 +240,8 @@ tasks = sa.Table(
     _partial("tasks_by_age", "erased_at IS NULL", "created_at"),
 )
 
-# The documents of each task's exposure again, so that a query can filter by them.
+# The documents of each task's exposure again, so that a query can filter by them. Also the mail
+# whose subject its grant holds.
 exposures = sa.Table(
     "exposures",
     metadata,
