@@ -101,7 +101,6 @@ async def test_expiry_takes_the_subject_with_the_mail_and_the_address_with_the_t
         desk = Desk(stopped)
         mail = await desk.receive(opening())
         await desk.send(await desk.draft())
-        await desk.parse()
         times = sa.select(tables.records.c["stored_at", "active_at"])
         before = await stopped.query(times)
         await stopped.query(tables.documents.update().values(created_at=1))
@@ -128,7 +127,6 @@ async def test_after_a_recall_no_model_sees_the_subject_until_it_is_lifted(desk)
     (action,) = (await desk.ann.task((await desk.tasks())[-1]))["actions"]
     assert (await recall(desk, mail))["frozen"] == 0
     assert (await desk.send(action)).subject == "Re: (no subject)"
-    await desk.parse()
 
     await recall(desk, mail, "DELETE")
     await desk.ann.start(mail["record"])

@@ -217,7 +217,7 @@ def insert_task(
     )
     row = as_row(tasks, values)
     if record and record.opened_by_mail:
-        unit.before_flush.append(partial(ticket_subjects.expose, unit, row))
+        unit.before_flush.append(partial(ticket_subjects.expose, unit, row, record))
     return row
 
 

@@ -48,6 +48,9 @@ def _is_as_decided(row: Row, action: Action) -> bool:
 
 def _grant_today(config: Config, row: Row, action: Action, record: Record | None) -> Grant | None:
     old = action.grant
+    if record and record.opened_by_mail and old.record and old.record.version == record.version:
+        # It may have been frozen without the subject of a recalled mail.
+        record = old.record
     try:
         workflow = check_may_start(config.workflows.get(old.workflow), old.session)
         if workflow.record != (old.record and old.record.kind) or row.tool not in workflow.tools:

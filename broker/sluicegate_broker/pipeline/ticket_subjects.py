@@ -28,11 +28,13 @@ async def for_a_grant(config: Config, unit: Unit, account: str, record: Record) 
     return without_subject(config, record) if mail and mail.recalled_at is not None else record
 
 
-async def expose(unit: Unit, task: Row) -> None:
+async def expose(unit: Unit, task: Row, granted: Record) -> None:
     """Its grant holds the subject, so recall, erasure and holds must lead from the mail to it."""
     mail = await opening_mails.of_ticket(unit, task.account, task.record)
     shown = {each.id for each in Exposure.model_validate_json(task.exposure).documents}
-    if mail and mail.recalled_at is None and mail.erased_at is None and mail.id not in shown:
+    if mail is None or mail.id in shown:
+        return
+    if not (mail.recalled_at or mail.erased_at) or NO_SUBJECT not in granted.fields.values():
         # Whoever opens the ticket reads its subject, whatever the mail's own audience.
         row = {"task_id": task.id, "document_id": mail.id, "audience": "record"}
         unit.insert(exposures, account=task.account, **row)
