@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from sluicegate_contracts._fields import Address, Id, Line, Name, Text
 
 from .core.access import Audience
-from .core.budgets import Amount
+from .core.budgets import Amount, Currency
 from .core.workflow import BoundValue, Percentage, RecordField, Reference
 
 KeyPath = tuple[str | int, ...]
@@ -28,6 +28,7 @@ _PATTERNS: dict[str, str] = {
         (Reference, "must be TOOL.NAME, for a tool's result, or in `at_most` record.FIELD"),
         (Percentage, 'must be a percentage, such as "2%"'),
         (Amount, 'must be a decimal string, such as "500.00"'),
+        (Currency, 'must be a currency code, such as "EUR"'),
     )
 }
 _KINDS = {

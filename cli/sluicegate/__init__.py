@@ -12,6 +12,7 @@ __all__ = [
     "Client",
     "Document",
     "Message",
+    "ModelUsage",
     "Provenance",
     "PushedRecord",
     "Record",
@@ -23,6 +24,7 @@ __all__ = [
     "Stretch",
     "SuggestedArticle",
     "Task",
+    "Usage",
 ]
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
         Cause,
         Document,
         Message,
+        ModelUsage,
         Provenance,
         PushedRecord,
         Record,
@@ -46,6 +49,7 @@ if TYPE_CHECKING:
         Stretch,
         SuggestedArticle,
         Task,
+        Usage,
     )
 else:
     _HOMES = {

@@ -18,9 +18,9 @@ class Counter:
     unit: str
     description: str
 
-    def add(self, **labels: str) -> None:
+    def add(self, count: int = 1, /, **labels: str) -> None:
         if record := _recorders.get(self):
-            record(1, labels)
+            record(count, labels)
 
 
 @dataclass(eq=False)
@@ -65,6 +65,7 @@ ALL: Sequence[Counter | Histogram | Gauge] = (
     BACKLOG_AGE := Gauge("sluicegate.backlog.age", "s", "The age of a stage's oldest step."),
     FAILURES := Counter("sluicegate.failures", "{failure}", "Documents and tasks that failed."),
     TASKS := Counter("sluicegate.tasks", "{task}", "Tasks that ended."),
+    USED_TOKENS := Counter("sluicegate.tokens", "{token}", "Tokens that the workers reported."),
     DECISIONS := Counter("sluicegate.decisions", "{decision}", "Proposals that were decided."),
     CHANGES := Counter("sluicegate.action.changes", "{change}", "Changes of an action's state."),
     OPEN := Gauge("sluicegate.open.actions", "{action}", "Actions that wait for a person."),

@@ -15,9 +15,10 @@ from sluicegate_contracts._messages import Answer, FailureCode, Step
 from sluicegate_contracts._topics import Worker
 from sluicegate_contracts._wire import Refused
 
-from . import telemetry
+from . import telemetry, token_tally
 from .bus import Bus, Received
 from .tasks import Jobs
+from .token_tally import Tally, with_tokens
 from .transport import BusUnavailable
 
 R = TypeVar("R", bound=Step)
@@ -62,14 +63,15 @@ async def _attempt(step: R, handler: Callable[[R], Awaitable[Answer]]) -> Answer
     return StepFailed(step_id=step.step_id, code=failure.code, detail=failure.detail)
 
 
-async def _hand_back(bus: Bus, worker: Worker, steps: dict[str, str | None]) -> None:
+async def _hand_back(bus: Bus, worker: Worker, steps: dict[str, tuple[str | None, Tally]]) -> None:
     """The broker then sends them again at once, and counts no attempt."""
     if not steps:
         return
     _log.info("handing steps back count=%d", len(steps))
+    detail = "The worker was stopped."
     answers = [
-        (StepFailed(step_id=id_, code="busy", detail="The worker was stopped."), parent)
-        for id_, parent in steps.items()
+        (with_tokens(StepFailed(step_id=id_, code="busy", detail=detail), tally), parent)
+        for id_, (parent, tally) in steps.items()
     ]
     with suppress(TimeoutError, BusUnavailable):
         async with asyncio.timeout(_HAND_BACK_SECONDS):
@@ -95,7 +97,7 @@ async def serve_steps(
     slots = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(concurrency))
     attributes = {"messaging.system": "kafka", "messaging.destination.name": topic.name}
 
-    unanswered: dict[str, str | None] = {}
+    unanswered: dict[str, tuple[str | None, Tally]] = {}
 
     async def work(step: R, parent: str | None) -> tuple[Answer, str | None]:
         slot = slots[lane(step)]
@@ -115,22 +117,23 @@ async def serve_steps(
         finally:
             slot.release()
 
-    async def run(step: R, parent: str | None) -> None:
+    async def run(step: R, parent: str | None, tally: Tally) -> None:
+        token_tally.begin(tally)
         answer, here = await work(step, parent)
         try:
-            await bus.deliver(worker, [(answer, here)])
+            await bus.deliver(worker, [(with_tokens(answer, tally), here)])
         except Refused:
             detail = f"The result is larger than {answer.MAX_BYTES:,} bytes."
             failed = StepFailed(step_id=step.step_id, code="over_limit", detail=detail)
-            await bus.deliver(worker, [(failed, here)])
+            await bus.deliver(worker, [(with_tokens(failed, tally), here)])
         unanswered.pop(step.step_id, None)
 
     async def receive(batch: Sequence[Received]) -> None:
         for received in batch:
             step = cast(R, received.message)
             if seconds_until(step.not_after) > 0:
-                unanswered[step.step_id] = received.traceparent
-                jobs.start(run(step, received.traceparent))
+                unanswered[step.step_id] = received.traceparent, []
+                jobs.start(run(step, *unanswered[step.step_id]))
 
     async with Jobs(FINISH_SECONDS) as jobs, bus.subscribe(topic, receive):
         yield

@@ -6,6 +6,7 @@ import math
 import re
 import struct
 from collections.abc import Sequence
+from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ValidationError
@@ -13,6 +14,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_aft
 
 from sluicegate_contracts import EmbedRequest
 from sluicegate_contracts._messages import MAX_DIMENSIONS, MIB, MIN_DIMENSIONS
+from sluicegate_infra import token_tally
 from sluicegate_infra.tasks import back_off, in_thread_if_long
 from sluicegate_infra.worker import StepError
 
@@ -36,6 +38,7 @@ class _Embedding(BaseModel):
 
 class _Response(BaseModel):
     data: list[_Embedding]
+    usage: Any = None
 
 
 def _may_pass(error: BaseException) -> bool:
@@ -77,7 +80,12 @@ class EmbeddingApi(Connection):
         endpoint = self._endpoint
         status, headers, body = await self._post({"model": endpoint.name, "input": texts})
         if status == 200:
-            return await in_thread_if_long(len(body), self._read, body, len(texts))
+            counted = 0
+            try:
+                found, counted = await in_thread_if_long(len(body), self._read, body, len(texts))
+            finally:
+                token_tally.add(endpoint.name, counted or token_tally.guess(*texts), 0, not counted)
+            return found
         if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(body[:8192])):
             # Some servers cut a text to the model's length by themselves, and others refuse it.
             if half := len(texts) // 2:
@@ -86,14 +94,17 @@ class EmbeddingApi(Connection):
                 return await self._batch([texts[0][: len(texts[0]) // 2]])
         raise failures.no_embeddings(endpoint, status, body[:8192], provider.retry_after(headers))
 
-    def _read(self, body: bytes, count: int) -> list[bytes]:
+    def _read(self, body: bytes, count: int) -> tuple[list[bytes], int]:
+        """Also the tokens that the server counted."""
         try:
-            data = _Response.model_validate_json(body).data
+            response = _Response.model_validate_json(body)
         except ValidationError:
             raise failures.not_embeddings(self._endpoint) from None
+        data = sorted(response.data, key=lambda each: each.index)
         if len(data) != count:
             raise failures.invalid_answer(self._endpoint, f"has {len(data)} vectors, not {count}")
-        return [self._packed(each.embedding) for each in sorted(data, key=lambda each: each.index)]
+        counted = provider.tokens({"usage": response.usage}, "prompt_tokens")
+        return [self._packed(each.embedding) for each in data], counted
 
     def _packed(self, numbers: list[float]) -> bytes:
         if not MIN_DIMENSIONS <= len(numbers) <= MAX_DIMENSIONS:

@@ -24,6 +24,8 @@ that does not exist.
 
 A later release may add fields to an answer, and values to an `x-extensible-enum`."""
 _QUERIES = {
+    "since": "The first day, in UTC. By default the period has 30 days.",
+    "through": "The last day, in UTC. By default it is today.",
     "q": "Only those that have all of these words",
     "duplicates": "Only articles that share their name with another",
     "item": "Only those on this document, task or action",
@@ -174,6 +176,7 @@ def document() -> Json:
     members = dict.fromkeys(("type", "title", "code", "detail"), "string") | {"status": "integer"}
     fields: Json = {name: {"type": type_} for name, type_ in members.items()}
     fields["warnings"] = {"type": "array", "items": ref("schemas", "ReviewWarning")}
+    fields["retry_after"] = {"type": "integer"}
     schemas["Problem"] = {
         "description": "RFC 9457. `code` is stable, and `detail` names the cause for a person.",
         **object_of(fields, members),

@@ -20,6 +20,7 @@ from sluicegate_broker.app import (
     redrafts,
     replies,
     tasks,
+    usage_totals,
 )
 from sluicegate_broker.app.health import Health
 from sluicegate_broker.app.inputs import Paging
@@ -216,6 +217,9 @@ OPERATIONS = {
         "settle_action", "Say what became of an unknown action", ANY, _REVIEWER, actions.Settlement
     ),
     "GET /v1/alerts": Operation("list_alerts", "List alerts", AUDIT, query=alerts.AlertQuery),
+    "GET /v1/usage": Operation(
+        "get_usage", "Read the totals of tokens and cost", AUDIT, query=usage_totals.UsageQuery
+    ),
     "GET /v1/ledger": Operation("list_ledger", "Read the ledger", AUDIT, query=ledger.LedgerQuery),
     "GET /v1/ledger/key": Operation("get_ledger_key", "Get the key of its checkpoints", AUDIT),
     "POST /v1/ledger/replay": Operation(

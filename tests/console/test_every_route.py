@@ -95,6 +95,7 @@ ROUTES = [
     *both("POST /actions/{authorized}/cancel", {"reviewer", "admin"}),
     *both("POST /actions/{unknown}/settle", REVIEWER, SETTLED),
     Route("GET /v1/alerts", AUDIT),
+    Route("GET /v1/usage", AUDIT),
     Route("GET /v1/documents/{document}/recall", AUDIT | RECALL),
     Route("GET /v1/documents/{document}/recall/actions", AUDIT | RECALL),
     Route("POST /v1/documents/{document}/recall", RECALL),

@@ -19,6 +19,7 @@ from tests.mail_filing.desk import Desk, fetched, letter, on_both, warnings
 from tests.support.api import CUSTOMER
 from tests.support.lone_broker import REPLY
 from tests.support.waiting import eventually
+from tests.usage.spending import next_day, use_up
 
 OTHER = "other@example.net"
 
@@ -96,6 +97,20 @@ async def test_mail_waits_at_the_accounts_limits_on_open_work(stopped, caplog):
         await stopped.draft()
         await desk.settled(ids[1])
         assert len(await desk.tasks()) == 2
+
+
+async def test_mail_gets_its_ticket_and_waits_for_its_task_at_the_daily_cap(stopped, caplog):
+    stopped.configure("[usage]\ndaily_cap.tokens = 10")
+    async with stopped.running():
+        desk = Desk(stopped)
+        await use_up(stopped)
+        (id_,) = await desk.keep(letter())
+        await desk.parse()
+        await is_waiting(caplog, "daily_cap_reached")
+        assert (await unfiled(desk), await desk.tasks()) == ([], [])
+        await next_day(stopped)
+        await desk.settled(id_)
+        assert len(await desk.tasks()) == 1
 
 
 async def test_a_mail_that_keeps_failing_blocks_none_and_is_not_lost(desk, monkeypatch, caplog):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..core.approval import TASK_CANCELLED
 from ..core.base import Refusal
 from ..pipeline import actions, attention
-from ..store import pending_actions, reads, running_tasks, tables
+from ..store import abandoned_steps, pending_actions, reads, running_tasks, tables
 from ..store.unit import Row, Unit
 from . import redrafts, tasks
 from .actions import Cancellation
@@ -53,6 +53,7 @@ async def _stop(caller: Caller, unit: Unit, id_: str, reason: str) -> None:
     # A worker's answer to a step that is gone stores nothing.
     for step in steps:
         unit.finish_step(step)
+    abandoned_steps.keep(unit, steps)
     sentence = f"Cancelled by {session.user}. {reason}".strip()
     error = json.dumps({"code": TASK_CANCELLED.code, "detail": sentence})
     unit.update(tables.tasks, id_, state="failed", error=error, cancelled_at=unit.now)

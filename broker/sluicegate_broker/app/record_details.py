@@ -69,7 +69,5 @@ async def tasks_on(caller: Caller, kind: str, id_: str, paging: Paging) -> Page[
         found = await record_lists.tasks_on(unit, session, key, paging.before, paging.limit + 1)
         rows = found[: paging.limit]
         actions = await reads.actions_of(unit, session, rows)
-        since = await reads.since(unit, session, rows)
-        views = [TaskView.of(row, actions, unit.now, since) for row in rows]
-        items = await tasks.as_read_by(caller, unit, rows, views)
+        items = await tasks.views_of(caller, unit, rows, actions)
     return Page(items=items, next=rows[-1].id if len(found) > paging.limit else None)

@@ -14,7 +14,7 @@ from ..core.approval import ERASED, REDRAFTED
 from ..core.base import Refusal, Value
 from ..core.exposure import Exposure
 from ..core.grant import Grant, thawed
-from ..pipeline import actions
+from ..pipeline import actions, daily_cap
 from ..restore.quarantine import CODE as RESTORED
 from ..store import attention, controls, pending_actions, reads, tables
 from ..store.unit import Row, Unit, new_id
@@ -144,6 +144,7 @@ async def redraft(caller: Caller, task_id: str, asked: Redraft) -> TaskView:
             "redrafts": old.id,
             "redrafter": session.user,
         }
+        await daily_cap.check(caller.broker.config.usage, unit, session.account)
         most = caller.broker.config.limits.open_tasks
         await store.open_tasks.recount(unit, session.account, most)
         await store.open_tasks.admit(unit, session.account, most)

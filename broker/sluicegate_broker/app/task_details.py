@@ -63,8 +63,7 @@ async def get(caller: Caller, id_: str) -> TaskDetails:
     async with caller.transaction() as unit:
         row = await reads.task(unit, session, checked_id(id_, "task"))
         actions = await reads.actions_of(unit, session, [row])
-        view = TaskView.of(row, actions, unit.now, await reads.since(unit, session, [row]))
-        (view,) = await tasks.as_read_by(caller, unit, [row], [view])
+        view = await tasks.view_of(caller, unit, row, actions)
         stage = await lists.stage_of(unit, row) if row.state == "running" else None
         documents = await shown_documents.of_task(unit, session, row)
     held = await holds.on_item(caller, id_)

@@ -15,15 +15,23 @@ from ..core.base import Refusal
 from ..core.exposure import Exposure
 from ..core.grant import Grant, Narrowing, check_may_start, freeze, thawed
 from ..core.records import Record
-from ..pipeline import ticket_subjects
-from ..store import attention, controls, passed_over, pipeline_queries, reads, suggested_articles
+from ..pipeline import daily_cap, ticket_subjects, usage
+from ..store import (
+    attention,
+    controls,
+    passed_over,
+    pipeline_queries,
+    reads,
+    suggested_articles,
+    token_counts,
+)
 from ..store.signals import ended
 from ..store.tables import tasks
 from ..store.unit import Row, Unit, as_row, new_id
 from .caller import Caller
 from .inputs import Paging, checked_id, validated
 from .record_ids import record_key, stored_record
-from .views import UNDER_WAY, Page, SuggestedArticle, TaskState, TaskView
+from .views import UNDER_WAY, Cause, Page, SuggestedArticle, TaskState, TaskView
 from .waiting import Waiting, Watch, watching
 
 
@@ -101,12 +109,39 @@ async def view(caller: Caller, unit: Unit, id_: str) -> TaskView:
 
 
 async def view_of(caller: Caller, unit: Unit, row: Row, actions: Sequence[Row]) -> TaskView:
-    since = await reads.since(unit, caller.session, [row], actions)
-    (read,) = await as_read_by(caller, unit, [row], [TaskView.of(row, actions, unit.now, since)])
+    (read,) = await views_of(caller, unit, [row], actions)
     return read
 
 
-async def as_read_by(
+async def views_of(
+    caller: Caller, unit: Unit, rows: Sequence[Row], actions: Sequence[Row]
+) -> list[TaskView]:
+    """For tasks that the caller has opened, with all their actions."""
+    settings, account = caller.broker.config.usage, caller.session.account
+    # One that this transaction has added has used nothing, and has just passed the cap.
+    earlier = [row for row in rows if row.created_at != unit.now]
+
+    async def why_they_wait() -> Refusal | None:
+        running = any(row.state == "running" for row in earlier)
+        return await daily_cap.why_full(settings, unit, account) if running else None
+
+    since, counts, full = await unit.together(
+        reads.since(unit, caller.session, rows, actions),
+        token_counts.of_tasks(unit, account, [row.id for row in earlier]),
+        why_they_wait(),
+    )
+
+    def view(row: Row) -> TaskView:
+        used = usage.of(settings, (each for each in counts if each.task_id == row.id))
+        more: dict[str, object] = {"usage": used}
+        if full and row.state == "running":
+            more["error"] = Cause(code=full.code, detail=full.detail)
+        return TaskView.of(row, actions, unit.now, since).model_copy(update=more)
+
+    return await _as_read_by(caller, unit, rows, list(map(view, rows)))
+
+
+async def _as_read_by(
     caller: Caller, unit: Unit, rows: Sequence[Row], views: Sequence[TaskView]
 ) -> list[TaskView]:
     """With the remarks and the suggested articles, which depend on who reads them."""
@@ -148,6 +183,7 @@ async def check(caller: Caller, asked: TaskRequest) -> None:
     check_instruction(caller, asked)
     async with caller.transaction() as unit:
         await grant_for(caller, unit, asked)
+        await daily_cap.check(caller.broker.config.usage, unit, caller.session.account)
 
 
 async def add_task(
@@ -156,9 +192,13 @@ async def add_task(
     """Check and start a task. `parent` is a traceparent, and `noted` goes in its ledger row."""
     account = caller.session.account
     open_tasks, most = caller.broker.store.open_tasks, caller.broker.config.limits.open_tasks
-    grant, _ = await unit.together(
-        grant_for(caller, unit, asked), open_tasks.recount(unit, account, most)
+    grant, _, full = await unit.together(
+        grant_for(caller, unit, asked),
+        open_tasks.recount(unit, account, most),
+        daily_cap.why_full(caller.broker.config.usage, unit, account),
     )
+    if full:
+        raise full
     await open_tasks.admit(unit, account, most)
     return insert_task(
         caller, unit, id_, grant, {"instruction": asked.instruction}, parent, **noted
@@ -247,9 +287,7 @@ async def page(caller: Caller, query: TaskQuery) -> Page[TaskView]:
     async with caller.transaction() as unit:
         rows = await reads.page(unit, caller.session, tasks, query.state, query.before, query.limit)
         actions = await reads.actions_of(unit, caller.session, rows)
-        since = await reads.since(unit, caller.session, rows)
-        views = [TaskView.of(row, actions, unit.now, since) for row in rows]
-        items = await as_read_by(caller, unit, rows, views)
+        items = await views_of(caller, unit, rows, actions)
     return Page(items=items, next=rows[-1].id if len(rows) == query.limit else None)
 
 
@@ -298,6 +336,7 @@ async def retry(caller: Caller, id_: str) -> TaskView:
             raise Refusal("conflict", "not_failed", f"The task is {row.state}, not failed.")
         check_not_redrafted(row)
         await _check_grant_stands(caller, unit, row)
+        await daily_cap.check(caller.broker.config.usage, unit, row.account)
         await attention.close_of(unit, row.account, [id_])
         unit.update(tasks, id_, state="running", error=None)
         unit.add_step("retrieve", row.account, id_, row.traceparent)

@@ -18,6 +18,7 @@ from ..core.workflow import ArgumentValue
 from ..pipeline import idempotency
 from ..pipeline.actions import load
 from ..pipeline.task_settings import Settings
+from ..pipeline.usage import Usage
 from ..store.reads import Since
 from ..store.unit import Row
 from ..text.findings import MARKS, Findings
@@ -27,6 +28,10 @@ from .task_outcomes import Outcome, outcome_of
 from .warnings import ReviewWarning
 
 T = TypeVar("T")
+# Until `tasks.views_of` has read a task's tokens.
+_NOT_READ = Usage(
+    input_tokens=0, output_tokens=0, estimated=False, cost=None, currency=None, models=[]
+)
 TaskState = Literal["running", "completed", "blocked", "failed"]
 # The states of an action that goes on with no person's help.
 UNDER_WAY = ("authorized", "executing")
@@ -308,6 +313,7 @@ class TaskView(Value):
     notices: list[str]
     models: dict[str, str]
     settings: Settings
+    usage: Usage
     error: Cause | None
     trace_id: str
     created_at: datetime
@@ -354,6 +360,7 @@ class TaskView(Value):
             notices=json.loads(row.notices),
             models=json.loads(row.models),
             settings=Settings.model_validate_json(row.settings),
+            usage=_NOT_READ,
             error=Cause.model_validate_json(row.error) if row.error else None,
             trace_id=row.trace_id,
             created_at=moment(row.created_at),

@@ -21,6 +21,7 @@ from .privacy import Privacy
 from .retention import Retention
 from .search import SearchSettings
 from .sources import Source
+from .usage import UsageSettings
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Config:
     event_accounts: frozenset[str] = frozenset()
     mailboxes: dict[str, Mailbox] = field(default_factory=dict)
     search: SearchSettings = field(default_factory=SearchSettings)
+    usage: UsageSettings = field(default_factory=UsageSettings)
 
     @property
     def roles(self) -> frozenset[str]:

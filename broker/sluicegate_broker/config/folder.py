@@ -174,4 +174,5 @@ def load(folder: Path, sinks: Sinks | None = None) -> Config:
         main.event_accounts,
         main.mailboxes,
         main.search,
+        main.usage,
     )

@@ -16,6 +16,7 @@ from .privacy import Privacy
 from .retention import Retention
 from .search import SearchSettings
 from .sources import Source
+from .usage import UsageSettings
 
 
 class MainFile(Value):
@@ -33,6 +34,7 @@ class MainFile(Value):
     sources: dict[Name, Source] = {}
     mailboxes: dict[Name, Mailbox] = {}
     events: Events = Events()
+    usage: UsageSettings = UsageSettings()
 
     @property
     def event_accounts(self) -> frozenset[str]:

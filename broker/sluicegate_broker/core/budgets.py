@@ -14,6 +14,7 @@ from .base import Value
 from .values import DECIMAL, folded
 
 Amount = Annotated[str, Field(pattern=DECIMAL)]
+Currency = Annotated[str, Field(pattern=r"^[A-Z]{3}$")]
 # A day is the last 24 hours in one account, so that midnight does not double it.
 Scope = Literal["task", "record", "day"]
 DAY_SECONDS = 86_400

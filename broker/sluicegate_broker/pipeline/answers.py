@@ -32,6 +32,7 @@ from . import (
     retries,
     retrieval,
     text_steps,
+    usage,
 )
 
 # These need text work. A topic admits only its own worker's types.
@@ -85,6 +86,8 @@ async def take(
         answers = [answer for answer in answers if answer.step_id not in taken]
     if kind not in _PLAIN[worker]:
         batches.note_stale(answers, len(answers))
+        if late := usage.with_tokens(answers):
+            await batches.run(broker, usage.count_late, late)
     elif kind is ParseResult:
         for handler, results in ingestion.slices(answers):
             if bad := await batches.run(broker, pools.confined(handler, pool), results):

@@ -14,6 +14,7 @@ from ..broker import Broker
 from ..store import step_queue
 from ..store.database import StoreUnavailable
 from ..store.unit import Row, Stage, Unit
+from . import usage
 
 T = TypeVar("T")
 A = TypeVar("A", bound=Answer)
@@ -88,7 +89,10 @@ def note_progress(broker: Broker, unit: Unit, steps: Iterable[Row]) -> None:
 async def answered(
     broker: Broker, unit: Unit, stages: Sequence[Stage], answers: Sequence[A]
 ) -> list[tuple[A, Row]]:
-    """Lock the steps that these answers name."""
+    """Lock the steps that these answers name, and count their tokens."""
     steps = await step_queue.lock_steps(unit, stages, (answer.step_id for answer in answers))
     note_progress(broker, unit, steps.values())
-    return list(first_answers(answers, steps))
+    pairs = list(first_answers(answers, steps))
+    await usage.count(broker, unit, pairs)
+    await usage.count_late(broker, unit, (each for each in answers if each.step_id not in steps))
+    return pairs

@@ -22,7 +22,14 @@ from sluicegate_infra.transport import BATCH, BusUnavailable
 from ..background import repeat
 from ..broker import Broker
 from ..core.grant import thawed
-from ..store import day_totals, dead_letters, pipeline_queries, step_queue
+from ..store import (
+    abandoned_steps,
+    day_totals,
+    dead_letters,
+    pipeline_queries,
+    step_queue,
+    token_counts,
+)
 from ..store.database import StoreUnavailable
 from ..store.unit import Unit
 from . import (
@@ -75,6 +82,8 @@ async def _wake_due_stages(broker: Broker) -> bool:
 async def _merge_day_totals(broker: Broker) -> bool:
     async with broker.store.transaction() as unit:
         await day_totals.merge(unit)
+        await token_counts.merge(unit)
+        await abandoned_steps.forget_old(unit)
     return False
 
 

@@ -32,6 +32,7 @@ from ..store import controls, pipeline_queries, step_queue
 from ..store.damage import BadRow, working_on
 from ..store.tables import steps
 from ..store.unit import Row, Stage, Unit, as_row, new_step_id
+from . import daily_cap
 
 WORKER_OF: dict[Stage, Worker] = {
     "parse": "parser",
@@ -112,7 +113,11 @@ async def windows(broker: Broker, unit: Unit, *stages: Stage) -> Windows:
     found = Windows(stages, pauses=pauses)
     for stage, account, in_flight, with_waiting in counted:
         # No new step may pass one that waits, or the accounts would not take turns.
-        taken = in_flight if in_flight == with_waiting else _window(broker, stage)
+        # One under a daily cap may wait all day.
+        may_pass = in_flight == with_waiting or daily_cap.applies(
+            broker.config.usage, stage, account
+        )
+        taken = in_flight if may_pass else _window(broker, stage)
         found.taken[stage, broker.layout.pool_of.get(account)] += taken
     return found
 
@@ -131,6 +136,7 @@ def send_after_commit(broker: Broker, unit: Unit, windows: Windows) -> None:
             or windows.taken[key] >= _window(broker, stage)
             or broker.failed_sends[key]
             or account in _passed_over(broker, stage)
+            or daily_cap.applies(broker.config.usage, stage, account)
             or (stage == "order" and windows.pauses.cover(account, step["context"]))
         ):
             waiting.append(step)
@@ -241,9 +247,12 @@ async def _publish(broker: Broker, bus: Bus, stage: Stage, share: Share) -> tupl
     deadline starts and no attempt is used.
     """
     window = _window(broker, stage)
-    but = _passed_over(broker, stage)
     async with broker.store.transaction() as unit:
-        batch, more = await step_queue.claim_unsent(unit, stage, window, share, but)
+        rooms = await daily_cap.Rooms.before_sending(broker.config.usage, unit, stage)
+        but = [*_passed_over(broker, stage), *rooms.full]
+        claimed, more = await step_queue.claim_unsent(unit, stage, window, share, but)
+        batch = [step for step in claimed if rooms.admit(step)]
+        more = more or bool(rooms.full) or len(batch) < len(claimed)
         files = await pipeline_queries.load_files(
             unit, (s.subject for s in batch if stage == "parse")
         )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ..broker import Broker
 from ..store import step_queue
 from ..store.unit import Unit
+from . import usage
 from .batches import A, Handler
 
 _log = logging.getLogger("sluicegate.pipeline")
@@ -31,6 +32,7 @@ def confined(handler: Handler[A], pool: str | None) -> Handler[A]:
     async def handle(broker: Broker, unit: Unit, answers: Sequence[A]) -> None:
         if broker.layout.pool_of:
             own = await open_to(broker, unit, pool, [answer.step_id for answer in answers])
+            await usage.count_late(broker, unit, (a for a in answers if a.step_id not in own))
             answers = [answer for answer in answers if answer.step_id in own]
         if answers:
             await handler(broker, unit, answers)

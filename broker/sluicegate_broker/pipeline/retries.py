@@ -8,7 +8,7 @@ from sluicegate_infra import telemetry
 from sluicegate_infra.tasks import back_off
 
 from ..broker import Broker
-from ..store import library, pipeline_queries, step_queue
+from ..store import abandoned_steps, library, pipeline_queries, step_queue
 from ..store.damage import working_on
 from ..store.tables import documents, steps, tasks
 from ..store.unit import Row, Stage, Unit, new_step_id
@@ -85,6 +85,7 @@ async def handle_failures(
 
 
 async def _resend(broker: Broker, unit: Unit, step: Row) -> None:
+    abandoned_steps.keep(unit, [step])
     pool = broker.layout.pool_of.get(step.account)
     overtaken = broker.answered_through.get((step.stage, pool), 0) > step.sent_at
     attempts = step.attempts + (overtaken and step.stage != "order")

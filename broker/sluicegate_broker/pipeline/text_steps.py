@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 from ..broker import Broker
 from ..store import pipeline_queries, step_queue
 from ..store.unit import Read, Row, Stage, Unit
-from . import batches, retries
+from . import batches, retries, usage
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -99,6 +99,10 @@ async def _write(
         await retries.give_up(unit, job.step, "internal_error", stage.failure)
     if worked := [each for each in done if each[1] is not _FAILED]:
         await stage.write(broker, unit, worked)
+    finished, jobs = {step.id for step in unit.finished}, [job for job, _ in done]
+    used_up = ((job.answer, job.step) for job in jobs if job.step.id in finished)
+    await usage.count(broker, unit, used_up, {job.step.subject: job.task for job in jobs})
+    await usage.count_late(broker, unit, (j.answer for j in jobs if j.step.id not in finished))
 
 
 async def prepare(

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 
 from ..core.access import LIBRARY, LOOKED_UP
+from . import abandoned_steps
 from .reach import TASK_STAGES, Reach, has_id_in
 from .reads import ACTIONS
 from .tables import actions, documents, exposures, steps, tasks
@@ -87,9 +88,8 @@ async def mark_next_tasks(unit: Unit, reach: Reach, after: str, most: int) -> st
 
 async def drop_steps_of_failed_tasks(unit: Unit, account: str) -> None:
     stopped = sa.exists().where(t.id == s.subject, t.state == "failed")
-    await unit.execute(
-        steps.delete().where(s.account == account, s.stage.in_(TASK_STAGES), stopped)
-    )
+    drop = steps.delete().where(s.account == account, s.stage.in_(TASK_STAGES), stopped)
+    abandoned_steps.keep(unit, await unit.rows(drop.returning(*abandoned_steps.COLUMNS)))
 
 
 async def pending_actions_of_marked_tasks(unit: Unit, account: str) -> Sequence[Row]:

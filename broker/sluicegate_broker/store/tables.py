@@ -451,6 +451,59 @@ steps = sa.Table(
     sa.Index("steps_by_subject", "subject"),
 )
 
+# One row for each sending of a model step whose answer is no longer awaited.
+abandoned_steps = sa.Table(
+    "abandoned_steps",
+    metadata,
+    _required("id", Serial, sa.Identity(), primary_key=True),
+    _required("account"),
+    _required("step_id"),
+    _required("stage"),
+    _required("subject"),
+    _required("size", sa.BigInteger),
+    _required("due_at", sa.Double),
+    sa.Index("abandoned_steps_by_step", "step_id"),
+    sa.Index("abandoned_steps_by_age", "due_at"),
+)
+
+
+def _token_count() -> list[sa.Column[Any]]:
+    return [
+        _required("model"),
+        # The currency, and the prices of input and output, when it was counted. Empty if none.
+        _required("price"),
+        _required("input", sa.BigInteger),
+        _required("output", sa.BigInteger),
+        _required("estimated", sa.Boolean),
+    ]
+
+
+# One row for each answer. Like the totals it holds no content, and so outlasts an erasure.
+task_tokens = sa.Table(
+    "task_tokens",
+    metadata,
+    _required("id", Serial, sa.Identity(), primary_key=True),
+    _required("account"),
+    _required("task_id"),
+    *_token_count(),
+    sa.Index("task_tokens_by_task", "task_id"),
+)
+
+token_totals = sa.Table(
+    "token_totals",
+    metadata,
+    _required("id", Serial, sa.Identity(), primary_key=True),
+    _required("account"),
+    # Since the epoch, in UTC.
+    _required("day", sa.Integer),
+    # Empty for the embedding of documents.
+    _required("workflow"),
+    *_token_count(),
+    _required("merged", sa.Boolean),
+    sa.Index("token_totals_by_day", "account", "day"),
+    _partial("token_totals_unmerged", "NOT merged", "day"),
+)
+
 # Records that the broker or a worker refused. They belong to no account.
 dead_letters = sa.Table(
     "dead_letters",

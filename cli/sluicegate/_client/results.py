@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from decimal import Decimal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -166,6 +167,27 @@ class SuggestedArticle(_Result):
     title: str
 
 
+class ModelUsage(_Result):
+    """One model's tokens. `cost` is None if the model has no price."""
+
+    model: str
+    input_tokens: int
+    output_tokens: int
+    estimated: bool
+    cost: Decimal | None
+
+
+class Usage(_Result):
+    """A task's tokens. `cost` is None if any of its models has no price."""
+
+    input_tokens: int
+    output_tokens: int
+    estimated: bool
+    cost: Decimal | None
+    currency: str | None
+    models: tuple[ModelUsage, ...]
+
+
 class Task(_Result):
     """Its `state` is `running`, then `completed`, `blocked` or `failed`.
 
@@ -186,6 +208,7 @@ class Task(_Result):
     actions: tuple[Action, ...]
     suggested_articles: tuple[SuggestedArticle, ...]
     notices: tuple[str, ...]
+    usage: Usage
     error: Cause | None
     trace_id: str
     created_at: datetime

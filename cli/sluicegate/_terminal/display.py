@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from .._client.connection import OPEN_STATES, Json
-from . import action_arguments, text_findings
+from . import action_arguments, text_findings, usage
 from .action_arguments import named
 from .output import Terminal, invocation
 
@@ -219,6 +219,7 @@ def task(out: Terminal, item: Json) -> None:
     if item["error"]:
         label = "waiting on" if item["state"] == "running" else "error"
         out.field(label, item["error"]["detail"], "red")
+    usage.of_task(out, item["usage"])
     out.field("trace", item["trace_id"])
     for each in item["actions"]:
         out.blank()

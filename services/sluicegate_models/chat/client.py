@@ -11,14 +11,15 @@ from typing import TypeVar
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from sluicegate_contracts import ModelInfo
+from sluicegate_infra import token_tally
 from sluicegate_infra.tasks import back_off, in_thread_if_long
-from sluicegate_infra.worker import one_line, seconds_until
+from sluicegate_infra.worker import StepError, one_line, seconds_until
 
 from .. import spans
 from ..settings import Endpoint
 from . import budget, failures, spotlighting
 from .answers import InvalidAnswer
-from .prompts import Prompt
+from .prompts import Channels, Prompt
 from .provider import Completion, Provider
 from .revision import prompt_revision
 
@@ -61,13 +62,31 @@ class ChatClient:
         self._sleep = sleep
         self._revision = prompt_revision(provider, endpoint.spotlighting)
 
+    async def _complete(self, channels: Channels) -> Completion:
+        """One call. What its server does not count is guessed, or no cap would hold it."""
+        name, prompt = (
+            self.endpoint.name,
+            (channels.policy, channels.evidence, channels.instruction),
+        )
+        try:
+            done = await self._provider.complete(channels)
+        except (StepError, asyncio.CancelledError) as error:
+            # A server that is down or refuses has read nothing. One that was too slow has.
+            if getattr(error, "code", "timeout") in ("timeout", "invalid_model_output"):
+                token_tally.add(name, token_tally.guess(*prompt), 0, estimated=True)
+            raise
+        read = done.taken or token_tally.guess(*prompt)
+        written = done.written or token_tally.guess(done.text)
+        token_tally.add(name, read, written, (read, written) != (done.taken, done.written))
+        return done
+
     async def ask(self, prompt: Prompt, read: Callable[[str], T], calls: Calls) -> T:
         """What `read` makes of the model's answer. Raises StepError."""
         endpoint = self.endpoint
 
         async def attempt() -> T:
             channels = prompt.channels(spotlighting.new_marker())
-            completion = await self._provider.complete(channels)
+            completion = await self._complete(channels)
             calls.add(completion)
             used = completion.taken, completion.written
             spans.count_tokens(endpoint.provider, endpoint.name, *used)

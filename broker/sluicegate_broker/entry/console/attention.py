@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from ...app import attention, attention_details, mailbox_states
+from ...app import attention, attention_details, mailbox_states, usage_totals
 from ...app.inputs import Paging
 from .visit import Visitor
 
@@ -16,7 +16,12 @@ async def show(visit: Visitor) -> Response:
     items, following = await attention_details.page(visit.caller, paging)
     states = await mailbox_states.states(visit.caller)
     return visit.page(
-        "attention.html", mailboxes=states, items=items, before=paging.before, next=following
+        "attention.html",
+        mailboxes=states,
+        capped=await usage_totals.why_no_task(visit.caller),
+        items=items,
+        before=paging.before,
+        next=following,
     )
 
 

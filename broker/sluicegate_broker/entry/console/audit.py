@@ -4,7 +4,8 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from ...app import alerts, audit, holds, lineage
+from ...app import alerts, audit, holds, lineage, usage_totals
+from ...app.views import moment
 from . import charts
 from .formats import audit_page
 from .visit import Visit, Visitor
@@ -18,6 +19,7 @@ async def overview(visit: Visitor) -> Response:
     period = visit.asked(audit.Period)
     found = await audit.overview(visit.caller, period)
     counted = found.figures
+    since = usage_totals.UsageQuery(since=moment(counted.start).date())
     return visit.page(
         "audit/overview.html",
         days=int(period.days),
@@ -27,6 +29,7 @@ async def overview(visit: Visitor) -> Response:
         reviews=charts.bars(counted.reviews.items()),
         latest=found.latest,
         chain=found.chain,
+        used=await usage_totals.totals(visit.caller, since),
     )
 
 

@@ -1,8 +1,8 @@
-"""/v1/alerts and /v1/ledger"""
+"""/v1/alerts, /v1/usage and /v1/ledger"""
 
 from starlette.requests import Request
 
-from ...app import alerts, ledger
+from ...app import alerts, ledger, usage_totals
 from ...app.caller import Caller
 from .routing import Routes, body, query
 
@@ -13,6 +13,12 @@ routes = Routes()
 async def list_alerts(caller: Caller, request: Request) -> alerts.AlertPage:
     alerts.page.check(caller)
     return await alerts.page(caller, query(request, alerts.AlertQuery))
+
+
+@routes.add("GET /v1/usage")
+async def get_usage(caller: Caller, request: Request) -> usage_totals.UsageTotals:
+    usage_totals.totals.check(caller)
+    return await usage_totals.totals(caller, query(request, usage_totals.UsageQuery))
 
 
 @routes.add("GET /v1/ledger")

@@ -31,6 +31,8 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
     body = {"type": "about:blank", "title": title, "status": status, "code": code, "detail": detail}
     body |= error.members if isinstance(error, Refusal) else {}
     problem = JSONResponse(body, status, _HEADERS.get(status), "application/problem+json")
+    if "retry_after" in body:
+        problem.headers["Retry-After"] = str(body["retry_after"])
     if isinstance(error, HTTPException):
         problem.headers.update(error.headers or {})
     if status == 405:

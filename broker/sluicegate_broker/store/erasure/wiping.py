@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import sqlalchemy as sa
 
 from ...core.access import LOOKED_UP
-from .. import lookup_results
+from .. import abandoned_steps, lookup_results
 from ..tables import (
     actions,
     alerts,
@@ -81,8 +81,10 @@ async def injection_alerts(unit: Unit, account: str) -> Sequence[Row]:
 
 async def drop_steps(unit: Unit, account: str, subjects: Iterable[str]) -> set[str]:
     """Gives their stages."""
-    ended = steps.delete().where(own(s.subject)).returning(s.stage)
-    return {row.stage for row in await among(unit, account, ended, subjects)}
+    ended = steps.delete().where(own(s.subject)).returning(*abandoned_steps.COLUMNS)
+    dropped = await among(unit, account, ended, subjects)
+    abandoned_steps.keep(unit, dropped)
+    return {row.stage for row in dropped}
 
 
 async def drop_query_steps(unit: Unit, account: str, homes: Iterable[str]) -> list[Row]:

@@ -220,3 +220,20 @@ def dismiss(id_: Id, as_json: AsJson = False) -> None:
     from . import list_and_show
 
     list_and_show.dismiss(id_, as_json)
+
+
+@app.command()
+def usage(
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The first day. By default, 30 are shown.")
+    ] = None,
+    through: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The last day. By default, today in UTC.")
+    ] = None,
+    by_day: Annotated[bool, typer.Option("--by-day", help="Show each day too.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show tokens and cost by workflow and model, and the daily cap. For auditors and admins."""
+    from . import usage_totals
+
+    usage_totals.show(since, through, by_day, as_json)
