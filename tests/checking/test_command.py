@@ -37,7 +37,8 @@ def test_the_json_is_as_documented(cli, folder):
     document = cli("check", folder, "--json").json
     route = document["workflows"]["claims"]["tools"]["pay_claim"]["unreviewed"]
     assert document["version"] == 1
-    assert route.keys() == {"when", "arguments", "origins", "count", "money", "currencies"}
+    assert route.keys() >= {"when", "arguments", "origins", "count", "money", "currencies"}
+    assert route["at_most"] == [{"per": "record", "of": "record.assessed_amount"}]
     assert route["when"] == [
         {
             "context.total": {"above": "0.00", "at_most": "500.00"},

@@ -1,13 +1,24 @@
 """What a worst case allows that an earlier one did not. What is not shown to be less is growth."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import TypeVar
 
-from sluicegate_broker.config.policy.conditions import UNANALYSED
-from sluicegate_broker.config.policy.ranges import Range, TooIntricate, beyond, meet
+from sluicegate_broker.config.policy.conditions import UNANALYSED, relation
+from sluicegate_broker.config.policy.ranges import Case, Range, TooIntricate, beyond, meet
 
-from .phrases import PER, cedar, condition, figure, requested, source, values_of
+from .phrases import (
+    PER,
+    cedar,
+    condition,
+    figure,
+    limit_in_words,
+    listed,
+    requested,
+    source,
+    values_of,
+)
 from .report import (
     ArgumentCase,
     MailboxCase,
@@ -15,12 +26,14 @@ from .report import (
     Route,
     SourceCase,
     ToolCase,
+    ValueLimit,
     Words,
     WorkflowCase,
 )
 
 Per = TypeVar("Per", bound=str)
 _NARROWER = {"text": "line"}
+_TWO_PATHS = re.compile(r"([\w.]+)(?:\.((?:less|greater)Than\w*)| (==)) ([\w.]+)")
 
 
 def _added(what: str, old: Words, new: Words, everything: str | None = None) -> Iterator[str]:
@@ -49,7 +62,12 @@ def _argument(name: str, old: ArgumentCase | None, new: ArgumentCase) -> Iterato
         for role in (each for each in new.settled_by if each not in old.settled_by):
             who = "any requester" if role == "*" else f"a requester with the role {role}"
             yield f"{who} can now set {name}"
-    if new.attacker_chooses and not (old and old.attacker_chooses):
+    if old and old.cells and new.cells:
+        for key, cell in new.cells.items():
+            yield from _argument(f"{name}.{key}", old.cells.get(key), cell)
+        if old.sums_to and (old.sums_to, old.sum_of) != (new.sums_to, new.sum_of):
+            yield f"{name}.{old.sum_of} need no longer add up to {old.sums_to}"
+    elif new.attacker_chooses and not (old and old.attacker_chooses):
         yield f"an attacker can now choose {name}: {values_of(new)}"
     elif old is None:
         yield f"new {'destination' if new.destination else 'argument'} {name}: {values_of(new)}"
@@ -65,7 +83,25 @@ def _argument(name: str, old: ArgumentCase | None, new: ArgumentCase) -> Iterato
         yield from _added(f"{kind} in {name}", was, now)
 
 
+def _reread(case: Case, subjects: set[str]) -> Case | None:
+    """A saved report may hold a comparison of two amounts as a test that was not analysed."""
+    found: Case | None = {}
+    for subject, values in case.items():
+        bare = " ".join(subject.removeprefix(UNANALYSED).replace(")", "").replace("(", " ").split())
+        if subject.startswith(UNANALYSED) and (test := _TWO_PATHS.fullmatch(bare)):
+            known, holds = relation(test[2] or test[3], test[1], test[4])
+            if known in subjects:
+                subject, values = (
+                    known,
+                    holds if values.one_of == (True,) else next(holds.outside()),
+                )
+        found = None if found is None else meet(found, {subject: values})
+    return found
+
+
 def _policy(old: Route, new: Route, reviewed: bool) -> Iterator[str]:
+    subjects = {subject for case in new.when for subject in case}
+    before = [each for case in old.when if (each := _reread(case, subjects)) is not None]
     for case in new.when:
         # The total holds the amount.
         if new.amount_subject and "context.total" in case:
@@ -73,7 +109,7 @@ def _policy(old: Route, new: Route, reviewed: bool) -> Iterator[str]:
             if any(new.amount_subject in each for each in old.when):
                 case = meet(case, amount) or case
         try:
-            part = beyond(case, old.when, new.possible)
+            part = beyond(case, before, new.possible)
         except TooIntricate:
             yield "the policy changed, and has too many combinations to prove that it is no wider"
             return
@@ -86,6 +122,27 @@ def _policy(old: Route, new: Route, reviewed: bool) -> Iterator[str]:
             yield f"the policy now also permits it when {condition(part, reviewed)}"
 
 
+def _relative_limits(old: Route, new: Route) -> Iterator[str]:
+    for was in old.at_most:
+        figure_now = (new.money or {}).get(was.per)
+        below = figure_now is not None and was.or_up_to is not None and figure_now <= was.or_up_to
+        if not (below or any(each.implies(was) for each in new.at_most)):
+            now = [limit_in_words(e) for e in new.at_most if (e.per, e.of) == (was.per, was.of)]
+            then = f"can reach {now[0]}" if now else "can pass it"
+            yield f"money {PER[was.per]} was at most {limit_in_words(was)}, and now {then}"
+
+
+def _by_value(old: Route, new: Route) -> Iterator[str]:
+    for key, was in old.by_value.items():
+        now = new.by_value.get(key, ValueLimit(count=None, sum=None))
+        for what, before, limits in (
+            ("runs", was.count, (now.count, new.count["record"])),
+            ("money", was.sum, (now.sum, (new.money or {}).get("record"))),
+        ):
+            most = min((each for each in limits if each is not None), default=None)
+            yield from _limits(f"{what} for one {key} on", {"record": before}, {"record": most})
+
+
 def _route(old: Route, new: Route, reviewed: bool) -> Iterator[str]:
     yield from _policy(old, new, reviewed)
     for name, argument in new.arguments.items():
@@ -96,12 +153,38 @@ def _route(old: Route, new: Route, reviewed: bool) -> Iterator[str]:
         yield from _limits("money", old.money or {}, new.money)
     elif old.money:
         yield "its amount is no longer of type money, so no limit on money holds"
+    yield from _relative_limits(old, new)
+    yield from _by_value(old, new)
+    yield from (f"it no longer waits for {each}" for each in old.after if each not in new.after)
     yield from _added("currency", old.currencies or ("any",), new.currencies or ("any",), "any")
 
 
 def _narrower_result(old: ToolCase, new: ToolCase) -> bool:
     within_staff = old.audience == "staff" and ":" in (new.audience or "")
     return old.lookup and new.lookup and (old.audience == "public" or within_staff)
+
+
+def _answer(old: ToolCase, new: ToolCase) -> Iterator[str]:
+    """What is made of the endpoint's answer."""
+    if new.continues > old.continues:
+        yield "its task now continues after it, and the models see its answer"
+    for key, now in new.result.items():
+        was = old.result.get(key)
+        if now.trusted and not (was and was.trusted):
+            yield f"the result {key} is now trusted"
+        elif was and (was.path, was.type) != (now.path, now.type):
+            yield f"the result {key} is now the answer's {now.path} (type {now.type})"
+    if old.done_when and (new.done_when is None or new.done_when.path != old.done_when.path):
+        yield f"it can now be done whatever the answer's {old.done_when.path} says"
+    elif old.done_when and new.done_when:
+        yield from _added("value that counts as done", old.done_when.values, new.done_when.values)
+
+
+def _way_out(old: ToolCase, new: ToolCase) -> Iterator[str]:
+    if added := [each for each in new.may_receive if each not in (*old.may_receive, "public")]:
+        yield f"it may now receive material for {listed(added)}"
+    if old.confined_by and new.confined_by not in (None, old.confined_by):
+        yield f"it is now confined by {new.confined_by}, and no longer by {old.confined_by}"
 
 
 def _tool(old: ToolCase | None, new: ToolCase) -> Iterator[str]:
@@ -123,6 +206,8 @@ def _tool(old: ToolCase | None, new: ToolCase) -> Iterator[str]:
         yield f"new request: {new.request or 'a mail'}"
     elif new.request_digest != old.request_digest:
         yield "the request's query, headers or body changed, or how it is retried and checked"
+    yield from _answer(old, new)
+    yield from _way_out(old, new)
     if new.audience != old.audience and not _narrower_result(old, new):
         yield f"new audience: {new.audience or 'its destinations'}"
     if old.unreviewed and new.unreviewed:

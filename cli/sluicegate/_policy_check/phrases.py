@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
-from sluicegate_broker.config.policy.conditions import UNANALYSED
+from sluicegate_broker.config.policy.conditions import AT_MOST, EQUALS, UNANALYSED
 from sluicegate_broker.config.policy.ranges import Case, Range
+from sluicegate_broker.core.workflow import MAX_ROWS
 
-from .report import ArgumentCase
+from .report import RESULT, ArgumentCase, Limit
 
 PER = {"each": "each", "task": "a task", "record": "a record", "day": "a day"}
 _SUBJECTS = {
@@ -30,6 +31,8 @@ _ANY = {
     "document": "any document that the models saw",
 }
 _TYPES = {"money": "amount", "line": "line of text", "email": "address", "url": "URL"}
+_TYPES |= {"iban": "IBAN"}
+_RELATIONS = {AT_MOST: ("is at most", "is above"), EQUALS: ("equals", "differs from")}
 
 
 def listed(words: Iterable[object], joiner: str = "or") -> str:
@@ -50,6 +53,11 @@ def cedar(subject: str) -> str:
     return "`" + re.sub(r"(?<!\w)\(([\w.]+)\)", r"\1", subject.removeprefix(UNANALYSED)) + "`"
 
 
+def _amount(path: str) -> str:
+    name = path.replace("resource.", "the record's ").removeprefix("context.arguments.")
+    return _SUBJECTS.get(path, name)
+
+
 def _test(subject: str, values: Range, who: str) -> str:
     holds = values.one_of != (False,)
     if subject.startswith(UNANALYSED):
@@ -57,6 +65,10 @@ def _test(subject: str, values: Range, who: str) -> str:
     for start, phrases in _FLAGS.items():
         if subject.startswith(start):
             return phrases[not holds].format(who=who) + subject.removeprefix(start)
+    for relation, phrases in _RELATIONS.items():
+        if relation in subject and " contains " not in subject:
+            one, other = map(_amount, subject.split(relation))
+            return f"{one} {phrases[not holds]} {other}"
     name = _SUBJECTS[subject].format(who=who) if subject in _SUBJECTS else subject
     name = name.removeprefix("resource.").removeprefix("context.arguments.")
     if values.one_of in ((True,), (False,)):
@@ -80,6 +92,8 @@ def condition(case: Case, reviewed: bool) -> str:
 def source(field: str) -> str:
     if field.startswith("request by "):
         return f"what a requester with the role {field.removeprefix('request by ')} sets"
+    if field.startswith(RESULT):
+        return f"the result {field.removeprefix(RESULT)}"
     owner, _, name = field.partition(".")
     return f"the {owner}'s {name.removeprefix('_')}"
 
@@ -89,7 +103,19 @@ def requested(argument: ArgumentCase) -> tuple[str, ...]:
 
 
 def values_of(argument: ArgumentCase) -> str:
+    if argument.cells:
+        cells = listed(
+            (f"{key} ({values_of(each)})" for key, each in argument.cells.items()), "and"
+        )
+        sums = f", whose {argument.sum_of} adds up to the argument {argument.sums_to}"
+        return f"up to {MAX_ROWS} rows of {cells}{sums * bool(argument.sums_to)}"
     if argument.any:
         any_ = _ANY[argument.any].format(type=_TYPES.get(argument.type, argument.type))
         return listed([any_, *requested(argument)])
     return listed([*map(source, argument.fields), *map(repr, argument.values)])
+
+
+def limit_in_words(limit: Limit) -> str:
+    margin = f" plus {limit.tolerance.normalize():f}%" if limit.tolerance else ""
+    floor = "" if limit.or_up_to is None else f" (or {figure(limit.or_up_to)}, if that is more)"
+    return f"{source(limit.of)}{margin}{floor}"

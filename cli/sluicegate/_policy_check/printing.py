@@ -1,10 +1,15 @@
 """Prints a worst case, for a reader who has not seen the configuration."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
+from typing import Literal
+
+from sluicegate_broker.core.budgets import Scope
 
 from .._terminal.output import Terminal
-from .phrases import PER, condition, figure, listed, values_of
-from .report import MailboxCase, Report, Route, SourceCase, ToolCase, WorkflowCase
+from .limits import MOST_TURNS
+from .phrases import PER, condition, figure, limit_in_words, listed, source, values_of
+from .report import RESULT, MailboxCase, Report, Route, SourceCase, ToolCase, WorkflowCase
 
 Rows = Iterator[tuple[str, str]]
 
@@ -24,18 +29,71 @@ def _conditions(label: str, route: Route, reviewed: bool) -> Rows:
             yield label, "by anyone who may open the action"
 
 
+def _money(route: Route, money: Mapping[Literal["each", Scope], Decimal | None]) -> Iterator[str]:
+    # That it is the record's amount has been said above.
+    fixed = {each.only for each in route.arguments.values() if money["each"] is not None}
+    relative = [each for each in route.at_most if each.of not in fixed]
+    for per, where in (("each", "each"), ("record", "in all on one record")):
+        if limits := [limit_in_words(each) for each in relative if each.per == per]:
+            yield f"{where}, at most {listed(limits, 'and at most')}"
+    only_relative = bool(relative) and money["each"] is None
+    sums = [
+        f"{'at most ' * (most is not None)}{figure(most)} {PER[per]}"
+        for per, most in money.items()
+        if per in ("each", "day") or most not in (None, money["each"])
+    ]
+    if only_relative:
+        sums = ["no budget limits a day's sum over all records"]
+    currencies = listed(route.currencies or ["each currency"], "and")
+    yield f"{', '.join(sums)}, in {'each of ' * (len(route.currencies or ()) > 1)}{currencies}"
+
+
+def _under(label: str, lines: Iterable[str]) -> Rows:
+    return (("" if number else label, line) for number, line in enumerate(lines))
+
+
 def _limits(route: Route) -> Rows:
     runs = (f"{figure(n)} {PER[per]}" for per, n in route.count.items() if n or per == "day")
     yield "How often", ", ".join(runs)
-    if money := route.money:
-        sums = (
-            f"{'at most ' * (most is not None)}{figure(most)} {PER[per]}"
-            for per, most in money.items()
-            if per in ("each", "day") or most not in (None, money["each"])
+    for key, limit in route.by_value.items():
+        times = limit.count and ("once" if limit.count == 1 else f"{limit.count:,} times")
+        most = limit.sum is not None and f"at most {figure(limit.sum)}"
+        sentence = f"{listed(filter(None, (times, most)), 'and')} on a record for each {key}"
+        argument = route.arguments[key]
+        if argument.any or (argument.steered and argument.attacker_chooses):
+            sentence += ", which stops a repeat, but not a forger who makes up another"
+        yield "", sentence
+    if route.money:
+        yield from _under("Money", _money(route, route.money))
+
+
+def _results(route: Route, reviewed: bool) -> Rows:
+    cells = {f"{k}.{name}": c for k, e in route.arguments.items() for name, c in e.cells.items()}
+    for name, each in (route.arguments | cells).items():
+        if not (each.fields and each.fields[0].startswith(RESULT)):
+            continue
+        why = listed(each.steered, "and")
+        if each.attacker_chooses:
+            yield "Steerable", f"{name}, since {why}"
+        elif each.steered:
+            yield "Trusted", f"{name}, or else it does not run this way: {why}"
+        elif not reviewed:
+            yield "Trusted", f"{name}, since it is declared so and nothing can steer that call"
+
+
+def _afterwards(tool: ToolCase) -> Rows:
+    if tool.done_when:
+        values = listed(map(repr, tool.done_when.values))
+        yield "Done", f"only if the answer's {tool.done_when.path} is {values}"
+    if tool.result and (tool.lookup or tool.continues):
+        gives = (
+            f"{key} ({'declared' if e.trusted else 'not'} trusted)"
+            for key, e in tool.result.items()
         )
-        currencies = listed(route.currencies or ["each currency"], "and")
-        each = "each of " if len(route.currencies or ()) > 1 else ""
-        yield "Money", f"{', '.join(sums)}, in {each}{currencies}"
+        yield "Gives", listed(gives, "and")
+    if tool.continues:
+        turns = f"A task continues at most {MOST_TURNS} times"
+        yield "Then", f"the task takes another turn, and its models see the answer. {turns}"
 
 
 def _arguments(route: Route, reviewed: bool) -> Rows:
@@ -52,7 +110,7 @@ def _arguments(route: Route, reviewed: bool) -> Rows:
             chosen += [f"whether to give {name}"] * each.optional
     if fixed and not reviewed:
         yield "With", "; ".join(fixed)
-    yield "Attacker", f"chooses {'; '.join(chosen) or 'no text and no value'}"
+    yield from _under("Attacker", (f"chooses {e}" for e in chosen or ["no text and no value"]))
 
 
 def _rows(tool: ToolCase, route: Route, flow: WorkflowCase, approval: bool) -> Rows:
@@ -61,16 +119,34 @@ def _rows(tool: ToolCase, route: Route, flow: WorkflowCase, approval: bool) -> R
         through = [f"{tool.connector} ({tool.server or 'no server set'})", tool.request]
         through += [f"for {_accounts(tool.accounts)}"] * (tool.accounts != flow.accounts)
         yield "Through", ", ".join(filter(None, through))
+    if reviewed and "unreviewed" in tool.obstacles:
+        yield from (("Always held", each) for each in tool.obstacles["unreviewed"])
     if tool.audience and not tool.lookup:
         yield "To", f"the audience {tool.audience}"
     yield from _arguments(route, reviewed)
+    yield from _results(route, reviewed)
+    if route.carries:
+        to = (
+            f"{tool.server or tool.connector}, and nobody reviews it"
+            if tool.lookup
+            else "its recipient"
+        )
+        yield "Way out", f"those choices can carry material for {listed(route.carries)} to {to}"
+    if tool.confined_by and route.carries:
+        key = source(route.arguments[tool.confined_by].fields[0])
+        yield "Confined", f"to {key}, if the endpoint looks no further than its {tool.confined_by}"
+    if route.after:
+        yield "After", f"the task has had an answer from {listed(route.after, 'and')}"
     if approval or not reviewed:
         yield from _conditions("Approval" if reviewed else "Runs", route, reviewed)
     if tool.not_after and not reviewed:
         yield "Unless", f"{listed(tool.not_after)} is proposed, pending or approved there"
     if tool.not_after_refusal_of and not reviewed:
         yield "Unless", f"a person has refused {listed(tool.not_after_refusal_of)} there"
+    yield from (("Unless", each) for each in route.stopped_by)
     yield from _limits(route)
+    if not (reviewed and tool.unreviewed):
+        yield from _afterwards(tool)
 
 
 def _tool(out: Terminal, name: str, tool: ToolCase, flow: WorkflowCase, approval: bool) -> None:
@@ -86,9 +162,14 @@ def _tool(out: Terminal, name: str, tool: ToolCase, flow: WorkflowCase, approval
             for label, value in _rows(tool, route, flow, approval):
                 out.field(label, value)
     if not (tool.unreviewed or tool.reviewed):
-        why = "its result is not admitted" if tool.lookup else "nobody may approve it"
+        why = dict.fromkeys(each for way in tool.obstacles.values() for each in way)
         out.blank()
-        out.line(f"  {name} can never run: {why if tool.accounts else 'no account has it'}")
+        out.line(f"  {name} can never run", "bold")
+        for each in why:
+            out.field("Because", each)
+    elif "reviewed" in tool.obstacles:
+        for each in tool.obstacles["reviewed"]:
+            out.field("If held", each)
 
 
 def _workflow(out: Terminal, name: str, flow: WorkflowCase) -> None:
@@ -146,9 +227,9 @@ def show(out: Terminal, report: Report) -> None:
             _workflow(out, name, flow)
         else:
             out.line(f"{name}: no account has it", "bold cyan")
-    for name, source in report.sources.items():
+    for name, each in report.sources.items():
         out.blank()
-        _source(out, name, source)
+        _source(out, name, each)
     for name, mailbox in report.mailboxes.items():
         out.blank()
         _mailbox(out, name, mailbox)

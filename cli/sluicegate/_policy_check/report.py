@@ -1,5 +1,6 @@
 """The worst case as a document: what `--json` prints and `--baseline` reads. Lists are sorted."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Annotated, Literal
 
@@ -8,8 +9,15 @@ from pydantic import Field
 from sluicegate_broker.config.policy.ranges import Case
 from sluicegate_broker.core.base import Value
 from sluicegate_broker.core.budgets import Scope
+from sluicegate_broker.core.endpoint import DoneWhen, ResultField
 
 Words = tuple[str, ...]
+# Before TOOL.NAME, among an argument's `fields` or in a limit.
+RESULT = "result "
+
+
+def in_order(words: Iterable[str]) -> Words:
+    return tuple(sorted(set(words)))
 
 
 class ArgumentCase(Value):
@@ -26,6 +34,41 @@ class ArgumentCase(Value):
     settled_by: Words = ()
     many: bool
     optional: bool
+    # Of a result: why it may be untrusted. Without `attacker_chooses`, it is then held.
+    steered: Words = ()
+    # Of rows: their fields, and the argument that one of those must add up to.
+    cells: dict[str, "ArgumentCase"] = {}
+    sums_to: str | None = None
+    sum_of: str | None = None
+
+    @property
+    def only(self) -> str | None:
+        """The record's field or the trusted result that it must equal, if there is one."""
+        fixed = not (self.any or self.values or self.attacker_chooses) and len(self.fields) == 1
+        return self.fields[0] if fixed and self.fields[0].startswith(("record.", RESULT)) else None
+
+
+class Limit(Value):
+    """Each amount, or the total on a record, stays within a record's field or a trusted result."""
+
+    per: Literal["each", "record"]
+    of: str
+    # In percent.
+    tolerance: Decimal = Decimal(0)
+    # Up to this figure, the policy also lets it pass that.
+    or_up_to: Decimal | None = None
+
+    def implies(self, other: "Limit") -> bool:
+        alike = self.of == other.of and self.per in (other.per, "record")
+        floors = (self.or_up_to or 0) <= (other.or_up_to or 0)
+        return alike and self.tolerance <= other.tolerance and floors
+
+
+class ValueLimit(Value):
+    """On one record, for one value of an argument."""
+
+    count: int | None
+    sum: Decimal | None
 
 
 class Route(Value):
@@ -41,6 +84,14 @@ class Route(Value):
     money: dict[Literal["each", Scope], Decimal | None] | None
     # With none, any.
     currencies: Words | None
+    at_most: tuple[Limit, ...] = ()
+    by_value: dict[str, ValueLimit] = {}
+    # The tools that must have answered the task first.
+    after: Words = ()
+    # With no review: the audiences whose material the model's values can take out.
+    carries: Words = ()
+    # With no review: in sentences, what else holds the action or denies the lookup.
+    stopped_by: Words = ()
     # These two are not printed. They let a comparison set aside what cannot happen.
     possible: Annotated[Case, Field(exclude=True)] = {}
     amount_subject: Annotated[str | None, Field(exclude=True)] = None
@@ -60,6 +111,13 @@ class ToolCase(Value):
     second_reviewer_above: Decimal | None
     not_after: Words = ()
     not_after_refusal_of: Words = ()
+    # In sentences, why a route is missing that the workflow asks for.
+    obstacles: dict[Literal["unreviewed", "reviewed"], Words] = {}
+    result: dict[str, ResultField] = {}
+    continues: bool = False
+    done_when: DoneWhen | None = None
+    may_receive: Words = ()
+    confined_by: str | None = None
 
 
 class WorkflowCase(Value):

@@ -14,8 +14,10 @@ from .ranges import Case, Range, TooIntricate, all_of, any_of
 from .rules import Node, Rule, as_text, asked_for, path_of, specialised
 
 UNANALYSED = "unanalysed: "
+# Between two paths, these make a subject that is true or false.
+AT_MOST, EQUALS = " at most ", " equals "
 # Cedar's decimals have four places.
-_STEP = Decimal("0.0001")
+STEP = Decimal("0.0001")
 _MIRRORED = {
     "lessThan": "greaterThan",
     "lessThanOrEqual": "greaterThanOrEqual",
@@ -34,11 +36,11 @@ def possible(question: Question) -> Case:
 
 def _amounts(op: str, amount: Decimal) -> Range:
     return {
-        "lessThan": Range(at_most=amount - _STEP),
+        "lessThan": Range(at_most=amount - STEP),
         "lessThanOrEqual": Range(at_most=amount),
         "greaterThan": Range(above=amount),
-        "greaterThanOrEqual": Range(above=amount - _STEP),
-        "==": Range(above=amount - _STEP, at_most=amount),
+        "greaterThanOrEqual": Range(above=amount - STEP),
+        "==": Range(above=amount - STEP, at_most=amount),
     }[op]
 
 
@@ -78,7 +80,15 @@ def _compared(op: str, left: Node, right: Node) -> tuple[str, Range | None]:
     return "", None
 
 
-def _atom(node: Node) -> tuple[str, Range]:
+def relation(op: str, left: str, right: str) -> tuple[str, Range]:
+    """A comparison of two amounts, in one spelling whichever way round it is written."""
+    if op == "==":
+        return EQUALS.join(sorted((left, right))), _HOLDS
+    paths = (left, right) if op in ("lessThanOrEqual", "greaterThan") else (right, left)
+    return AT_MOST.join(paths), Range(one_of=(op.endswith("OrEqual"),))
+
+
+def _atom(node: Node, question: Question) -> tuple[str, Range]:
     if path := path_of(node):
         return path, _HOLDS
     if path := asked_for(node):
@@ -88,6 +98,9 @@ def _atom(node: Node) -> tuple[str, Range]:
         case {"left": {"Set": _} as left, "right": right} if op == "contains":
             tries = [_compared("in", right, left)]
         case [left, right] | {"left": left, "right": right}:
+            one, other = path_of(left) or "", path_of(right) or ""
+            if op in _MIRRORED and question.is_money(one) and question.is_money(other):
+                return relation(op, one, other)
             tries = [_compared(op, left, right)]
             tries += [_compared(_MIRRORED[op], right, left)] if op in _MIRRORED else []
         case _:
@@ -122,7 +135,7 @@ def cases_of(node: Node, holds: bool, question: Question) -> list[Case]:
                 for taken, branch in ((True, "then"), (False, "else"))
             )
             return any_of(case for branch in branches for case in all_of(branch))
-    path, values = _atom(node)
+    path, values = _atom(node, question)
     subject = question.subject(path)
     known = possible(question).get(subject, Range())
     found = (each.meet(known) for each in ([values] if holds else values.outside()))

@@ -70,7 +70,7 @@ class Question:
     def __init__(
         self, action: PolicyAction, workflow: str, name: str, tool: Tool, fields: Fields
     ) -> None:
-        self.action, self.workflow, self.name, self._tool = action, workflow, name, tool
+        self.action, self.workflow, self.name, self.tool = action, workflow, name, tool
         self.attributes = {
             "principal.roles": Attribute(_set_of(_STRING)),
             "principal.groups": Attribute(_set_of(_STRING)),
@@ -87,7 +87,7 @@ class Question:
         self.unseen = {
             key: argument.type
             for key, argument in tool.arguments.items()
-            if is_free_text(argument) or str(argument.type) == "rows"
+            if is_free_text(argument) or argument.type == "rows"
         }
         for key, argument in tool.arguments.items():
             if key not in self.unseen:
@@ -101,10 +101,13 @@ class Question:
         if tool.amount:
             self.attributes["context.total"] = Attribute(_DECIMAL)
 
+    def is_money(self, path: str) -> bool:
+        return path in self.attributes and self.attributes[path].cedar_type == _DECIMAL
+
     def subject(self, path: str) -> str:
         """An argument that must equal a record's field goes by the field's path."""
         owner, _, key = path.rpartition(".")
-        match self._tool.arguments.get(key) if owner == "context.arguments" else None:
+        match self.tool.arguments.get(key) if owner == "context.arguments" else None:
             case Bound(value=field):
                 pass
             # With any other value it is held, whatever the policy says.

@@ -159,7 +159,7 @@ def _cause(node: Node, error: str, question: Question) -> str:
 
 def _traced(node: Node, errors: list[str], question: Question) -> Iterator[Mistake]:
     """Only the innermost, since the errors around them mostly follow from them."""
-    inner = []
+    inner: list[Mistake] = []
     for part in operands(node):
         alone = _errors({"==": {"left": part, "right": part}}, question)
         if shared := [error for error in errors if error in alone]:
