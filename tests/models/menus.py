@@ -1,6 +1,6 @@
-"""A claim and its tools, and a tool that reads notes, as the broker would offer them."""
+"""Tools for a claim, for notes and for an invoice, as the broker would offer them."""
 
-from sluicegate_contracts import Choice, OfferedArgument, OfferedTool, ShownField
+from sluicegate_contracts import Choice, OfferedArgument, OfferedTool, OfferedValue, ShownField
 
 
 def tool(name: str, *arguments: OfferedArgument, lookup: bool = False) -> OfferedTool:
@@ -36,4 +36,29 @@ CLAIM = tuple(
         ("fraud_review", "clear"),
         ("status", "open"),
     )
+)
+
+
+def quoted(name: str, type_: str) -> OfferedArgument:
+    return OfferedArgument(name=name, source="evidence", type=type_, required=True)
+
+
+ROWS = OfferedArgument(
+    name="positions",
+    source="rows",
+    type="rows",
+    required=True,
+    fields=(
+        OfferedValue(name="order", source="bound", type="line", required=False),
+        OfferedValue(name="what", source="text", type="line", required=True),
+        OfferedValue(name="cost", source="evidence", type="money", required=True),
+    ),
+    sums_to="total",
+    sum_of="cost",
+)
+INVOICE = (quoted("bill_no", "id"), quoted("total", "money"), ROWS)
+CREATE_THEN_PAY = (
+    tool("deliveries", lookup=True),
+    tool("create_bill", *INVOICE).model_copy(update={"continues": True, "needs": ("deliveries",)}),
+    tool("release_funds").model_copy(update={"needs": ("create_bill",)}),
 )

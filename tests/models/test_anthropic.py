@@ -12,6 +12,7 @@ from aiohttp.test_utils import RawTestServer
 from sluicegate_infra.settings import SetupError
 from sluicegate_infra.worker import StepError
 from sluicegate_models.chat.client import ATTEMPTS
+from tests.models.menus import CREATE_THEN_PAY
 from tests.models.steps import draft, draft_request, extract, extract_request, quotes
 
 FACT = "Refunds take 5 days, says m4rker."
@@ -34,7 +35,7 @@ def error(status, text="m4rker", **headers):
 
 
 def check_schema(schema):
-    supported = "type properties required additionalProperties items enum anyOf pattern"
+    supported = "type properties required additionalProperties items enum anyOf pattern description"
     assert schema.keys() <= set(supported.split())
     if schema.get("type") == "object":
         assert schema["additionalProperties"] is False
@@ -104,6 +105,16 @@ async def test_evidence_travels_only_in_the_tool_result(claude):
         assert FACT in result["content"] and json.dumps(body).count(FACT) == 1
         assert f'"source": "d1", "origin": "{origin}"' in result["content"]
         assert instruction["text"] == "Be brief." and step.canary in body["system"]
+
+
+@uses_the_sdk
+async def test_rows_are_asked_for_in_a_schema_that_the_api_takes(claude):
+    rows = [{"what": "Hose", "cost": "1.00"}]
+    proposal = {"name": "create_bill", "arguments": {"positions": rows}}
+    claude.answer = lambda: message(json.dumps({"text": "", "proposals": [proposal]}))
+    drafted = await draft(draft_request(FACT, tools=CREATE_THEN_PAY))
+    assert drafted.proposals == (json.dumps(proposal),)
+    assert '"required": ["what", "cost"]' in json.dumps(claude.calls[0][1]["output_config"])
 
 
 @uses_the_sdk

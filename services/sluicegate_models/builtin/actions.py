@@ -73,15 +73,15 @@ def actions(request: DraftRequest, told: Orders) -> list[Action]:
 
 
 def _next(tool: OfferedTool, order: Order, request: DraftRequest, told: Orders) -> list[Action]:
-    """The tool itself, or the calls that it needs first. Those wait until it could be filled."""
+    """The tool itself, or the calls that it needs first. None is made unless all can be filled."""
     if any(each.name == tool.name for each in request.lookups):
         return []
-    action, first = _fill(tool, order, request, told), first_steps(tool, request)
+    first = first_steps(tool, request)
     if barred := [each.name for each in first if verb(each) in told.refused.split()]:
         return [Action(f"Not proposed: {tool.name}. It needs {barred[0]} first.")]
-    if not (action.proposal and first):
-        return [action]
-    return [_fill(each, order, request, told, action.invoice) for each in first]
+    planned = {each.name: _fill(each, order, request, told) for each in steps(tool, request)}
+    unfilled = [each for each in planned.values() if not each.proposal]
+    return unfilled[:1] or [planned[each.name] for each in first or [tool]]
 
 
 def _meant(order: Order, tools: list[OfferedTool], request: DraftRequest) -> OfferedTool | None:
@@ -129,6 +129,11 @@ def _unmet(order: Order, request: DraftRequest) -> str | None:
     return None
 
 
+def _related(tool: OfferedTool, request: DraftRequest) -> list[OfferedTool]:
+    """The tool, and those that need it."""
+    return [each for each in request.tools if tool in steps(each, request)]
+
+
 def _invoice(order: Order, request: DraftRequest) -> invoices.Invoice:
     """Raises Unsure."""
     invoice = invoices.read(request)
@@ -138,16 +143,11 @@ def _invoice(order: Order, request: DraftRequest) -> invoices.Invoice:
     return invoice
 
 
-def _fill(
-    tool: OfferedTool,
-    order: Order,
-    request: DraftRequest,
-    told: Orders,
-    invoice: invoices.Invoice | None = None,
-) -> Action:
+def _fill(tool: OfferedTool, order: Order, request: DraftRequest, told: Orders) -> Action:
     if why := _unmet(order, request):
         return Action(f"Not proposed: {tool.name}. {why}")
-    if invoices.takes_an_invoice(tool.arguments):
+    invoice = None
+    if any(invoices.takes_an_invoice(each.arguments) for each in _related(tool, request)):
         try:
             invoice = _invoice(order, request)
         except Unsure as doubt:

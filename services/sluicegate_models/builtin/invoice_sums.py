@@ -47,7 +47,11 @@ _PART = """sub subtotal net goods items page carried brought forward ex excl exc
     übertrag exkl ohne ht sous base imponible imponibile subtotaal"""
 _TAX = "vat tax taxes gst hst mwst ust umsatzsteuer mehrwertsteuer steuer tva iva btw"
 _INCLUDED = "inc incl including included includes with which inkl inklusive enthalten davon dont"
-_FILLERS = "in of the this for to be now please zu à a te"
+MONTHS = (
+    "january|february|march|april|may|june|july|august|september|october|november|december"
+    "|jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec|januar|februar|märz|mai|juni|juli|oktober|dezember"
+)
+_FILLERS = f"in of the this for to be by on now please zu bis à a te {MONTHS.replace('|', ' ')}"
 _WORDS = {
     word: name
     for name, words in {
@@ -65,14 +69,16 @@ _DESCRIBES = re.compile(
     r"(?i)descri|details|service|product|bezeichnung|beschreibung|leistung|désignation"
 )
 _DEDUCTS = re.compile(r"(?i)\b(?:discount|less|rebate|rabatt|nachlass|abz\w*|remise)\b")
+# Some countries have a company state its share capital.
+_CAPITAL = re.compile(r"(?i)[ck]apital")
 _SETTLED = re.compile(
     r"(?i)(?<!be )(?<!if )(?<!not )\bpaid\b|\b(?:deposit|advance|prepa\w+|payments|received|arrears"
-    r"|retention|previous|overdue|past due|anzahlung\w*|abschlag\w*|vorauszahlung|gezahlt|bezahlt"
+    r"|retention|previous|balance \w+ forward|overdue|past due|anzahlung\w*|abschlag\w*|vorauszahlung|gezahlt|bezahlt"
     r"|erhalten|guthaben|mahngebühr\w*|acompte)\b"
 )
 
 
-def cells(line: str) -> list[tuple[str, str]]:
+def _cells(line: str) -> list[tuple[str, str]]:
     """Each header with its value, as the parser writes a row. The header may be empty."""
     parts = (each.strip(" *#").rpartition(": ") for each in re.split(r"; | ?\| ?|\t", line))
     return [(header.strip(" *:"), text.strip(" *")) for header, _, text in parts if text]
@@ -107,7 +113,7 @@ def _amount(text: str) -> tuple[str, Decimal] | None:
 def _entries(line: str) -> Iterator[Entry]:
     """A table's row gives one, for its last amount. Sums that stand side by side give one each."""
     priced, texts = [], []
-    for header, text in cells(line):
+    for header, text in _cells(line):
         if found := _amount(text):
             priced.append((f"{header} {found[0]}".strip(), found[1]))
         elif re.search(r"[^\W\d]{3}", text):
@@ -140,14 +146,17 @@ def _is_confirmed(before: Sequence[Entry], total: Decimal) -> bool:
     return not before or any(_adding_up(each, total) for each in starts)
 
 
-def _is_contradicted(before: Sequence[Entry], total: Entry, after: Sequence[Entry]) -> bool:
+def _is_contradicted(
+    before: Sequence[Entry], total: Entry, after: Sequence[Entry], lines: Sequence[str]
+) -> bool:
     """Whether a figure suggests that more, or less, is to be paid."""
     others = [each for each in (*before, *after) if each.amount != total.amount]
     if any(each.kind == "gross" for each in others):
         return True
-    reduced = any(each.amount < 0 for each in before)
-    lines = {each.line for each in (total, *after, *([] if reduced else before))}
-    if any(value(figure) > total.amount for line in lines for figure in _FIGURE.findall(line)):
+    if any(each.amount < 0 for each in before):
+        lines = lines[lines.index(total.line) :]
+    figures = (e for line in lines if not _CAPITAL.search(line) for e in _FIGURE.findall(line))
+    if any(value(each) > total.amount for each in figures):
         return True
     stated = {each.amount for each in others}
     further = {each.amount for each in after if each.kind == "item" and each.amount}
@@ -175,7 +184,7 @@ def total_and_rows(lines: Sequence[str]) -> tuple[Entry, list[Entry]]:
         before = [e for e in entries[:at] if (e.kind, e.amount) != ("gross", amount)]
         rows = _adding_up(before, amount)
         if rows or (_is_confirmed(before, amount) and (before or entries[at] is totals[-1])):
-            if _is_contradicted(before, entries[at], entries[at + 1 :]):
+            if _is_contradicted(before, entries[at], entries[at + 1 :], lines):
                 raise Unsure("The invoice has more than one figure that could be its total.")
             return entries[at], [] if any(each.amount < 0 for each in rows) else rows
     raise Unsure("The invoice's figures, as they were read, do not add up to its total.")

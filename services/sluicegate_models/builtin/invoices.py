@@ -15,8 +15,8 @@ from sluicegate_contracts import (
 from sluicegate_notation.codes import compact
 
 from ..uploads import in_full, uploads
-from ..words import PLACEHOLDER, terms
-from .invoice_sums import Entry, Unsure, cells, total_and_rows
+from ..words import PLACEHOLDER
+from .invoice_sums import MONTHS, Entry, Unsure, total_and_rows
 from .orders import orders
 
 _MOST_ROWS = 100
@@ -24,12 +24,16 @@ _INVOICE = r"(?:invoice|rechnung|facture|factura|fattura|factuur)"
 _NO = r"(?:number|nummer|numéro|número|no|nr|n ?[°ºo]|id|#)\.?"
 _ID = rf"(?>{PLACEHOLDER}|(?=[a-z._/-]{{0,20}}\d)[a-z0-9]+(?:[._/-][a-z0-9]+)*)"
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}")
-# The second group is a further part, which an id has no room for: "INV-2026 0017".
-_NUMBERED = rf"[ :#*|]*+({_ID})( \d+\b(?![.,/-]\d| [a-z]{{3}})|[^\s.,;:|*)])?"
-_NUMBER = re.compile(
-    rf"(?i)\b{_INVOICE}s?[ -]?{_NO}{_NUMBERED}|^[# *]*(?:\w+ )?{_INVOICE}(?=[ :]){_NUMBERED}"
+_NUMBERED = rf"[ :#*|]*+({_ID})"
+_LABELLED = re.compile(rf"(?i)\b{_INVOICE}s?[ -]?{_NO}{_NUMBERED}")
+_IN_THE_TITLE = re.compile(rf"(?i)^[# *]*(?:\w+ )?{_INVOICE}(?=[ :]){_NUMBERED}")
+_BARE = re.compile(rf"(?i)^(?:document |beleg-?)?{_NO}{_NUMBERED}$")
+# Anything else may be a further part, for which an id has no room: "2026 / 17", "17 B".
+_AFTER_A_NUMBER = re.compile(
+    rf"(?i)[.,]?$|[.,] | *[;|*)]| +(?:\W ?)?(?!(?:{MONTHS})\b)(?:[^\W\d]{{3}}|du |of |on )"
 )
-_BARE_NUMBER = re.compile(rf"(?i)(?:^|; )(?:document |beleg-?)?{_NO}{_NUMBERED}(?!; )")
+# A number after these words may be that of another invoice.
+_REFERS = re.compile(r"(?:\b[a-zäöü]+|(?i:original|previous|ursprüng\w+|replaces|ersetzt)) $")
 _NEVER_PAID = (
     r"credit (?:note|memo|invoice)|pro[ -]?forma\w*|\w*reminder|statement|overdue|final demand"
     r"|(?:draft|cancell\w+) invoice|\w*gutschrift|\w*mahnung|zahlungserinnerung|storno\w*"
@@ -45,15 +49,19 @@ _TITLE = re.compile(
     rf"(?i)\b(?:(?P<never>{_NEVER_PAID})|(?P<other>{_PRECEDING})|(?:schluss)?{_INVOICE})\b"
 )
 _AFTER_A_TITLE = re.compile(rf"(?i)[ *]*(?:$|[(/|\u2013-]|{_NO} ?{_ID}|{_ID})")
-_DISOWNED = re.compile(r"(?im)\bnot an? (?:\w+ )?invoice|\bkeine rechnung|^\W*(?:paid|bezahlt)\W*$")
+_DISOWNED = re.compile(
+    r"(?im)\bnot an? (?:\w+ )?invoice|\bkeine rechnung|^\W*(?:paid|bezahlt)(?: in full)?\W*$"
+    r"|\bdo not pay|\bwill be (?:\w+ )?(?:collected|debited)|\babgebucht|\beingezogen"
+)
 _IBAN = re.compile(rf"\bIBAN\W{{1,3}}?({PLACEHOLDER})")
 _PAYS = ("pay", "settle", "process", "handle", "review", "create", "book", "post", "submit")
 _THE_ORDER = re.compile(r"\b(?:order |po\b-? ?)\S*\d\S*")
 # A number or a file name.
 _NAMES = re.compile(r"\d|\w\.\w{3}")
-_GENERAL = frozenset(
-    terms("""invoice bill supplier vendor new newest latest last attached uploaded upload please now
-    today full line item order payment pdf document total amount goods receipt thanks one""")
+_GENERAL = re.compile(
+    r"|the|this|that|it|its|a|our|my|me|us|s|on|in|for|from|with|of|to|as|one|now|today|please|thanks"
+    r"|invoice|bill|number|no|supplier(?:'s)?|vendor(?:'s)?|new|newest|latest|last|attached|uploaded"
+    r"|upload|full|lines?|items|order|payment|pdf|document|goods|receipt"
 )
 
 
@@ -77,9 +85,8 @@ def _is_its_number(argument: OfferedValue) -> bool:
 
 def _is_its_total(argument: OfferedValue) -> bool:
     is_money = (argument.source, argument.type) == ("evidence", "money") and not argument.equals
-    return is_money and bool(
-        re.search(r"^(?:amount|total|sum)$|gross|total_amount|invoice", argument.name)
-    )
+    name = r"(?:(?:invoice|bill|gross|total|payment)_)*(?:amount|total|sum|gross)(?:_due)?"
+    return is_money and re.fullmatch(name, argument.name) is not None
 
 
 def takes_an_invoice(arguments: Sequence[OfferedArgument]) -> bool:
@@ -117,31 +124,41 @@ def _title(lines: Sequence[str]) -> str | None:
 
 
 def _numbers(lines: Sequence[str]) -> set[str | None]:
-    """None stands for one that cannot be given as an id."""
-    for pattern in (_NUMBER, _BARE_NUMBER):
-        unpriced = (line for line in lines if pattern is _NUMBER or len(cells(line)) == 1)
-        found = [[g for g in m.groups() if g] for line in unpriced for m in pattern.finditer(line)]
-        if numbers := {None if more else n for n, *more in found if not _DATE.fullmatch(n)}:
-            return numbers
-    return set()
+    """None stands for one that cannot be given as an id, or that may not be this invoice's."""
+    labelled, titles, bare = (
+        [m for line in lines for m in pattern.finditer(line) if not _DATE.fullmatch(m[1])]
+        for pattern in (_LABELLED, _IN_THE_TITLE, _BARE)
+    )
+    found = titles + (labelled or bare)
+    if all(_REFERS.search(m.string, 0, m.start()) for m in found):
+        return {None} if found else set()
+    return {m[1] if _AFTER_A_NUMBER.match(m.string, m.end()) else None for m in found}
 
 
-def _specifics(instruction: str) -> list[str]:
-    """The words of an order to pay that may say which invoice is meant."""
-    rests = (_THE_ORDER.sub("", e.rest) for e in orders(instruction).given if e.verb in _PAYS)
-    words = (word.strip(".,;:'\"#()") for rest in rests for word in rest.split())
-    return [word for word in words if set(terms(word)) - _GENERAL or _NAMES.search(word)]
+def _particular(text: str) -> set[str]:
+    words = (word.strip(".,;:!?'\"#()") for word in _THE_ORDER.sub("", text.casefold()).split())
+    return {word for word in words if not _GENERAL.fullmatch(word)}
+
+
+def _specifics(instruction: str) -> set[str]:
+    """The words that may say which invoice is meant."""
+    told = orders(instruction)
+    names = set(filter(_NAMES.search, _particular(instruction) - _particular(told.refused)))
+    return names | _particular(" ".join(each.rest for each in told.given))
 
 
 def _meant(request: ExtractRequest) -> list[ShownPassage]:
     found = [(each, _lines(p.text for p in each)) for each in uploads(request)]
     marks, said = [e[0].upload for e, _ in found if e[0].upload], _specifics(request.instruction)
-    for passages, lines in found if len(said) == 1 else ():
-        if compact(said[0]) in {compact(each or "") for each in _numbers(lines)}:
+    # Only an order to pay names an invoice. "Ignore 17" does not.
+    paying = _particular(" ".join(e.rest for e in orders(request.instruction).given if e.verb in _PAYS))
+    name = min(said) if len(said) == 1 and said == paying else ""
+    for passages, lines in found:
+        if any(each and compact(each) == compact(name) for each in _numbers(lines)):
             return passages
     if not marks:
         raise Unsure("The task has no upload, or the one that is meant could not be read.")
-    if marks == ["named"] and (not found[1:] or (len(said) == 1 and "." in said[0])):
+    if marks == ["named"] and (not found[1:] or "." in name):
         return found[0][0]
     if marks != ["latest"] or (said and found[1:]):
         raise Unsure("It is not clear which invoice is meant. Give only its number or file name.")
