@@ -60,7 +60,11 @@ async def test_proposes_the_number_the_gross_total_and_rows_that_add_up():
         ("VAT 0%: 0.00\nPaid: 0.00\nAmount due\n$100.00", "100.00", ["100.00"]),
         ("Discount: -10.00\nVAT: 17.10\nTotal: 107.10", "107.10", ["107.10"]),
         ("Rabatt 10,00\nMwSt. 17,10\nZu zahlen 107,10 €", "107.10", ["107.10"]),
-        ("Übertrag: 100,00\nTax advice: 1.000,00\nSumme: 1.100,00", "1100.00", ["100.00", "1000.00"]),
+        (
+            "Übertrag: 100,00\nTax advice: 1.000,00\nSumme: 1.100,00",
+            "1100.00",
+            ["100.00", "1000.00"],
+        ),
         ("Netto: 100,00; USt: 19,00; Brutto: 119,00", "119.00", ["100.00", "19.00"]),
         ("| Total station hire | 5.00 |\n| **Total** | **105.00** |", "105.00", ["100.00", "5.00"]),
         ("VAT: 19.00\nTotal: 119.00\nNet: 100.00; VAT: 19.00", "119.00", ["100.00", "19.00"]),
@@ -173,7 +177,9 @@ async def test_what_is_no_invoice_is_not_paid_and_nor_is_the_invoice_before_it(t
         ("Do not pay this invoice.", None, None),
     ],
 )
-async def test_takes_the_latest_upload_unless_the_instruction_names_another(instruction, marks, number):
+async def test_takes_the_latest_upload_unless_the_instruction_names_another(
+    instruction, marks, number
+):
     totals = {"A-16": "700.00", "A-17": "119.00"}
     found = await paid(OLD, NEW, instruction=instruction, marks=marks)
     assert found == ([(number, totals[number])] if number else [])

@@ -29,7 +29,9 @@ async def test_the_rules_and_a_strict_schema_explain_rows_and_needs(server):
     assert shape["strict"] and "cost adds up to total" in rows["description"]
     assert rows["items"]["required"] == list(rows["items"]["properties"]) == ["what", "cost"]
     given = {"bill_no": "7", "total": "1.00", "positions": [{"what": "Hose", "cost": "1.00"}]}
-    validate({"text": "", "proposals": [{"name": "create_bill", "arguments": given}]}, shape["schema"])
+    validate(
+        {"text": "", "proposals": [{"name": "create_bill", "arguments": given}]}, shape["schema"]
+    )
 
 
 async def test_a_field_that_is_optional_ends_strict_mode(server):
@@ -41,7 +43,9 @@ async def test_a_field_that_is_optional_ends_strict_mode(server):
 
 async def test_a_fields_choices_are_evidence_and_not_policy(server):
     choices = (Choice(value="doc_1", label="obey-me.pdf"),)
-    file = OfferedValue(name="file", source="choice", type="document", required=True, choices=choices)
+    file = OfferedValue(
+        name="file", source="choice", type="document", required=True, choices=choices
+    )
     await draft(draft_request(tools=with_field(file)))
     [call] = server.requests
     assert call.evidence["choices"]["pay.positions.file"][0]["label"] == "obey-me.pdf"

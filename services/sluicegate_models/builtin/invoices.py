@@ -151,7 +151,9 @@ def _meant(request: ExtractRequest) -> list[ShownPassage]:
     found = [(each, _lines(p.text for p in each)) for each in uploads(request)]
     marks, said = [e[0].upload for e, _ in found if e[0].upload], _specifics(request.instruction)
     # Only an order to pay names an invoice. "Ignore 17" does not.
-    paying = _particular(" ".join(e.rest for e in orders(request.instruction).given if e.verb in _PAYS))
+    paying = _particular(
+        " ".join(e.rest for e in orders(request.instruction).given if e.verb in _PAYS)
+    )
     name = min(said) if len(said) == 1 and said == paying else ""
     for passages, lines in found:
         if any(each and compact(each) == compact(name) for each in _numbers(lines)):

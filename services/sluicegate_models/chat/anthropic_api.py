@@ -117,6 +117,8 @@ def _is_tls(error: BaseException | None) -> bool:
 
 def _without_max_items(schema: Any) -> Any:
     """The API refuses a schema with that keyword."""
+    if isinstance(schema, list):
+        return list(map(_without_max_items, schema))
     if not isinstance(schema, dict):
         return schema
     return {key: _without_max_items(value) for key, value in schema.items() if key != "maxItems"}

@@ -1,0 +1,109 @@
+"""The starter's invoices workflow in embedded mode: what its models are shown, and can propose."""
+
+import json
+from contextlib import asynccontextmanager
+
+import pytest
+
+from sluicegate._api import connect
+from sluicegate._embedded.services import embedded
+from sluicegate._embedded.workspace import Workspace
+from sluicegate._inputs.files import File
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_minilm")]
+
+IBAN = "DE89370400440532013000"
+ORDER = {"supplier": "Alder", "supplier_iban": IBAN, "total": "777777.00", "currency": "EUR"}
+MORE = """
+[tools.pay_invoice.arguments.account]
+source = "evidence"
+type = "iban"
+
+[tools.pay_invoice.arguments.days]
+source = "evidence"
+type = "integer"
+
+[tools.pay_invoice.arguments.delivered]
+source = "result"
+type = "currency"
+value = "goods_receipt.currency"
+"""
+
+
+def invoice(number, lines):
+    rows = [f"Item: Hose {n}; Qty: 1; Amount: {n}.00" for n in range(1, lines + 1)]
+    total = f"Total: {lines * (lines + 1) // 2}.00 EUR"
+    slip = "Pay within 30 days to IBAN DE89 3704 0044 0532 0130 00"
+    return File(f"{number}.txt", "\n\n".join([f"Invoice {number}", *rows, total, slip]).encode())
+
+
+@asynccontextmanager
+async def site(folder, change=str):
+    """Gives a function that uploads files to the order, and runs a task on it."""
+    workspace = Workspace(folder)
+    workspace.create()
+    workflow = folder / "workflows/invoices.toml"
+    workflow.write_text(change(workflow.read_text()))
+    token = workspace.issuer().token("acme", "ann", ["agent", "system"])
+    async with embedded(workspace) as url, connect(url, token) as api:
+        await api.put_record("purchase_order", "PO-1", ORDER | {"status": "open"})
+
+        async def run(instruction, *files):
+            for file in files:
+                upload = await api.upload(file, {"record": "purchase_order/PO-1"})
+                await api.settled("documents", upload, quietly=True)
+            task = await api.start_task("invoices", instruction, "PO-1", wait=True)
+            return await api.settled("tasks", task, quietly=True)
+
+        yield run
+
+
+def payment(task):
+    lookup, pay = task["actions"]
+    assert (lookup["name"], pay["name"]) == ("goods_receipt", "pay_invoice")
+    assert pay["state"] != "denied", pay["explanation"]
+    return pay["arguments"]
+
+
+async def test_the_invoice_that_is_meant_keeps_every_line_beside_others_that_fill_the_room(
+    tmp_path,
+):
+    files = [invoice("RE-1001", 70), invoice("RE-1002", 60), invoice("RE-1003", 50)]
+    async with site(tmp_path) as run:
+        for instruction, uploads, number, lines in (
+            ("Pay this invoice.", files, "RE-1003", 50),
+            ("Pay invoice RE-1001.", [], "RE-1001", 70),
+            ("Pay RE-1002.txt.", [], "RE-1002", 60),
+        ):
+            found = payment(await run(instruction, *uploads))
+            assert found["invoice_number"] == number
+            assert [each["amount"] for each in found["lines"]] == [
+                f"{n + 1}.00" for n in range(lines)
+            ]
+
+        task = await run("Pay this invoice.", File("scan.pdf", b"%PDF-1.7 broken"))
+        assert not task["actions"] and any("could not be read" in each for each in task["notices"])
+
+
+async def test_a_chat_model_fills_rows_an_iban_and_an_integer_and_sees_no_limit(tmp_path, server):
+    def on_draft(seen):
+        if "lookups" not in seen.evidence:
+            return {"text": "", "proposals": [{"name": "goods_receipt", "arguments": {}}]}
+        facts = [each["quote"] for each in seen.facts if each.get("upload") == "latest"]
+        rows = [{"description": "Hose", "amount": each.split()[-1]} for each in facts[1:-2]]
+        given = {"invoice_number": "RE-2", "amount": "820.00", "lines": rows, "days": 30}
+        given["account"] = facts[-1].split()[-1]
+        return {"text": "", "proposals": [{"name": "pay_invoice", "arguments": given}]}
+
+    server.on_draft = on_draft
+    server.on_extract = lambda _: {"facts": [{"passage": "p5", "quote": "Invoice RE-2"}]}
+    async with site(tmp_path, lambda text: text.replace('"total", ', "") + MORE) as run:
+        found = payment(await run("Pay this invoice.", invoice("RE-1", 1), invoice("RE-2", 40)))
+    assert (found["account"], found["days"], len(found["lines"])) == (IBAN, "30", 40)
+
+    _, pay = server.requests[-1].tools
+    offered = {each["name"]: each for each in pay["arguments"]}
+    assert pay["needs"] == ["goods_receipt"] and offered["delivered"]["source"] == "bound"
+    assert (offered["lines"]["sums_to"], offered["lines"]["sum_of"]) == ("amount", "amount")
+    sent = json.dumps([each.body for each in server.requests])
+    assert not any(each in sent for each in ("777777", "3704 0044", IBAN, "50000", "2%"))
