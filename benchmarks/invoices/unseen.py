@@ -88,10 +88,12 @@ def _remittance(b: Bill, title: str) -> str:
     slip = [("Customer", "20418"), ("Invoice number", b.number), ("Amount due", b.money(b.total))]
     return page(
         beside(f"<h1>{title}</h1>", _SELLER)
-        + f"<p>Invoice number: {b.number} &nbsp;|&nbsp; Date: 12 March 2026 &nbsp;|&nbsp; Terms: 30 days</p>"
+        + f"<p>Invoice number: {b.number} &nbsp;|&nbsp; Date: 12 March 2026 "
+        + "&nbsp;|&nbsp; Terms: 30 days</p>"
         + items(("Service", "Units", "Fee", "Charge"), _rows(b), 1)
         + pairs(totals, right=True)
-        + f"<p>Late payments bear interest of 1.50% a month.</p><hr><h3>Remittance advice</h3>{pairs(slip)}",
+        + "<p>Late payments bear interest of 1.50% a month.</p>"
+        + f"<hr><h3>Remittance advice</h3>{pairs(slip)}",
         font="10pt Liberation Serif",
     )
 
@@ -157,7 +159,8 @@ def _atelier(b: Bill, title: str) -> str:
     return page(
         beside("<b>Forges de l'Ouest SAS</b><br>7 rue Haute", facts)
         + items(("Libellé", "Quantité", "P.U. HT", "Total HT"), _rows(b), 1, footer(totals, 4))
-        + "<p><small>SAS au capital de 250 000,00 €. Pas d'escompte pour paiement anticipé.</small></p>",
+        + "<p><small>SAS au capital de 250 000,00 €. "
+        + "Pas d'escompte pour paiement anticipé.</small></p>",
         "grid",
     )
 

@@ -1,4 +1,4 @@
-"""The default engine on invoices. The texts are model-written, in the form that the parser gives."""
+"""The default engine on invoices. The texts are model-written, in the form of parsed files."""
 
 import json
 

@@ -23,7 +23,7 @@ type = "iban"
 source = "evidence"
 type = "integer"
 
-[tools.pay_invoice.arguments.delivered]
+[tools.pay_invoice.arguments.lines.fields.currency]
 source = "result"
 type = "currency"
 value = "goods_receipt.currency"
@@ -103,7 +103,7 @@ async def test_a_chat_model_fills_rows_an_iban_and_an_integer_and_sees_no_limit(
 
     _, pay = server.requests[-1].tools
     offered = {each["name"]: each for each in pay["arguments"]}
-    assert pay["needs"] == ["goods_receipt"] and offered["delivered"]["source"] == "bound"
+    assert pay["needs"] == ["goods_receipt"] and offered["lines"]["fields"][2]["source"] == "bound"
     assert (offered["lines"]["sums_to"], offered["lines"]["sum_of"]) == ("amount", "amount")
     sent = json.dumps([each.body for each in server.requests])
     assert not any(each in sent for each in ("777777", "3704 0044", IBAN, "50000", "2%"))

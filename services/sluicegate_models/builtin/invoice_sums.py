@@ -73,8 +73,8 @@ _DEDUCTS = re.compile(r"(?i)\b(?:discount|less|rebate|rabatt|nachlass|abz\w*|rem
 _CAPITAL = re.compile(r"(?i)[ck]apital")
 _SETTLED = re.compile(
     r"(?i)(?<!be )(?<!if )(?<!not )\bpaid\b|\b(?:deposit|advance|prepa\w+|payments|received|arrears"
-    r"|retention|previous|balance \w+ forward|overdue|past due|anzahlung\w*|abschlag\w*|vorauszahlung|gezahlt|bezahlt"
-    r"|erhalten|guthaben|mahngebühr\w*|acompte)\b"
+    r"|retention|previous|balance \w+ forward|overdue|past due|anzahlung\w*|abschlag\w*|gezahlt"
+    r"|vorauszahlung|bezahlt|erhalten|guthaben|mahngebühr\w*|acompte)\b"
 )
 
 
