@@ -145,8 +145,8 @@ def test_check_12_a_lookup_needs_a_round_and_is_made_once():
         return verdict(decided(LOOKING, arguments={"id": id_}, policy=Policy(""), **state))
 
     made = [("pay", {"to": CUSTOMER, "id": "one"})]
-    assert reading("two", made_lookups=made, awaits_lookup=True) == ("allow", "lookup")
-    assert reading("one", made_lookups=made) == ("deny", "repeated_lookup")
+    assert reading("two", made=made, awaits_lookup=True) == ("allow", "lookup")
+    assert reading("one", made=made) == ("deny", "repeated_lookup")
     assert reading("one", may_look_up=False) == ("deny", "no_more_lookups")
 
 

@@ -19,6 +19,7 @@ _SENTENCES = {
     "failed": "The action {tool} failed.",
     "denied": "The action {tool} was denied.",
     "rejected": "The mail has no answer, since its reply was rejected.",
+    "not_continued": "The mail has no answer, since its task stopped at the action {tool}.",
     "task_failed": "The task failed.",
     "task_cancelled": "The task was stopped before its end.",
     "task_blocked": "The draft was withheld.",

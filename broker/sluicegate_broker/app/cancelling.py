@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ..core.approval import TASK_CANCELLED
 from ..core.base import Refusal
+from ..core.history import LIVE
 from ..pipeline import actions, attention
 from ..store import abandoned_steps, pending_actions, reads, running_tasks, tables
 from ..store.unit import Row, Unit
@@ -14,14 +15,20 @@ from . import redrafts, tasks
 from .actions import Cancellation
 from .caller import Caller
 from .inputs import checked_id
+from .task_outcomes import awaited
 from .views import TaskView
+
+
+def _goes_on(task: Row, its_actions: Sequence[Row]) -> bool:
+    action = awaited(task, its_actions)
+    return task.state == "running" or (action is not None and action.state in LIVE)
 
 
 def _check(caller: Caller, task: Row, its_actions: Sequence[Row]) -> None:
     if "admin" not in caller.session.roles:
         effects = [row for row in its_actions if not row.lookup]
         redrafts.check_requester_or_reviewer(caller, task, effects, "cancel")
-    if task.state != "running" and task.cancelled_at is None:
+    if not _goes_on(task, its_actions) and task.cancelled_at is None:
         detail = (
             f"The task is {task.state}, and no longer running. To stop one of its actions, reject"
             " or cancel that action."
@@ -39,7 +46,7 @@ async def _checked(caller: Caller, id_: str) -> Row:
 
 async def may_cancel(caller: Caller, id_: str) -> bool:
     try:
-        return bool((await _checked(caller, id_)).state == "running")
+        return bool((await _checked(caller, id_)).cancelled_at is None)
     except Refusal:
         return False
 
@@ -56,7 +63,7 @@ async def _stop(caller: Caller, unit: Unit, id_: str, reason: str) -> None:
     abandoned_steps.keep(unit, steps)
     sentence = f"Cancelled by {session.user}. {reason}".strip()
     error = json.dumps({"code": TASK_CANCELLED.code, "detail": sentence})
-    unit.update(tables.tasks, id_, state="failed", error=error, cancelled_at=unit.now)
+    unit.update(tables.tasks, id_, state="failed", error=error, awaits=None, cancelled_at=unit.now)
     unit.record(task.account, "task.cancelled", id_, caller.actor, code=TASK_CANCELLED.code)
     for row in its_actions:
         if row.state in ("in_review", "authorized"):

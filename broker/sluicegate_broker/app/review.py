@@ -142,7 +142,7 @@ class Review:
         self.check_settler()
         sentence = f"Settled as {'done' if done else 'not sent'} by {self.session.user}. {reason}"
         if done:
-            outcomes.mark_done(unit, row, "settled", sentence, reference, self.actor)
+            outcomes.mark_done(self.broker, unit, row, "settled", sentence, reference, self.actor)
         elif unit.now < row.quiet_at:
             seconds = math.ceil(row.quiet_at - unit.now)
             detail = f"It could still be on its way. Look again in {seconds} s."

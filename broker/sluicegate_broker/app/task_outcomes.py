@@ -48,7 +48,13 @@ def outcome_of(task: Row, actions: Sequence["ActionView"], answered: bool) -> Ou
     if any(e.state == "in_review" and {"stale", "outdated_source"} & {*e.flags} for e in effects):
         return "stale"
     taken_over = [each for each in effects if each.cause and each.cause.code in TAKEN_OVER]
-    states = {each.state for each in effects if each not in taken_over}
+    steps = [each for each in effects if each.continues and each.state == "done"]
+    # A step on the way does not speak for the task, nor does its wait or its repeat.
+    stood = {each.name for each in effects if steps and each.state != "denied"}
+    passed = [*taken_over, *steps, *(e for e in effects if e.state == "denied" and e.name in stood)]
+    states = {each.state for each in effects if each not in passed}
+    if steps and task.state != "completed":
+        states -= {"denied"}
     if task.redrafted_by:
         states &= RESERVING
     elif task.cancelled_at is not None:
@@ -61,4 +67,12 @@ def outcome_of(task: Row, actions: Sequence["ActionView"], answered: bool) -> Ou
         return "replaced"
     if task.state != "completed":
         return "failed" if task.state == "failed" else "refused"
-    return "answered" if answered else "unanswered"
+    return "sent" if steps else "answered" if answered else "unanswered"
+
+
+def awaited(task: Row, actions: Sequence[Row]) -> Row | None:
+    """Of a task's actions, the one without which it takes no further turn, whatever its state."""
+    if task.awaits is None or task.redrafted_by or task.erased_at is not None:
+        return None
+    own = (row for row in actions if (row.task_id, row.position) == (task.id, task.awaits))
+    return max(own, key=lambda row: row.version, default=None)

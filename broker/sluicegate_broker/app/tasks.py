@@ -31,6 +31,7 @@ from ..store.unit import Row, Unit, as_row, new_id
 from .caller import Caller
 from .inputs import Paging, checked_id, validated
 from .record_ids import record_key, stored_record
+from .task_outcomes import awaited
 from .views import UNDER_WAY, Cause, Page, SuggestedArticle, TaskState, TaskView
 from .waiting import Waiting, Watch, watching
 
@@ -98,7 +99,9 @@ async def _look(
     caller: Caller, id_: str, waiting: TaskWaiting, unit: Unit, last: bool
 ) -> TaskView | None:
     row, actions = await reads.task_with_actions(unit, caller.session, id_)
-    under_way = waiting.until == "settled" and any(each.state in UNDER_WAY for each in actions)
+    # Between two turns it has not ended, unless it waits for a person.
+    watched = actions if waiting.until == "settled" else [awaited(row, actions)]
+    under_way = any(each and each.state in UNDER_WAY for each in watched)
     if not last and (row.state == "running" or under_way):
         return None
     return await view_of(caller, unit, row, actions)

@@ -12,6 +12,7 @@ from ..core.approval import EXPIRED, ActionState
 from ..core.base import Value
 from ..core.exposure import Exposure
 from ..core.grant import thawed
+from ..core.history import LIVE
 from ..core.outlet import Removal, Withheld
 from ..core.provenance import Provenance
 from ..core.workflow import ArgumentValue
@@ -24,7 +25,7 @@ from ..store.unit import Row
 from ..text.findings import MARKS, Findings
 from ..text.mark import Mark as Mark
 from . import warnings
-from .task_outcomes import Outcome, outcome_of
+from .task_outcomes import Outcome, awaited, outcome_of
 from .warnings import ReviewWarning
 
 T = TypeVar("T")
@@ -198,6 +199,8 @@ class ActionView(Value):
     traced_to: tuple[str, ...]
     cause: Cause | None
     lookup: bool
+    # Once it is done, its task takes another turn.
+    continues: bool
     version: int
     replaces: str | None
     replaced_by: str | None
@@ -210,6 +213,8 @@ class ActionView(Value):
     message_id: str | None
     sent_between: tuple[datetime, datetime] | None
     reference: str | None
+    # The typed values in its endpoint's answer. Null for a reader outside their audience.
+    result: dict[str, str] | None
     created_at: datetime
     expires_at: datetime
 
@@ -249,6 +254,7 @@ class ActionView(Value):
             traced_to=decision.traced_to,
             cause=cause,
             lookup=row.lookup,
+            continues=decision.verdict != "deny" and action.tool.continues,
             version=row.version,
             replaces=row.replaces,
             replaced_by=row.replaced_by,
@@ -263,6 +269,9 @@ class ActionView(Value):
             if state == "unknown"
             else None,
             reference=row.reference,
+            result=json.loads(row.result_values)
+            if row.result_values and action.tool.result_audience in since.reads
+            else None,
             created_at=moment(row.created_at),
             expires_at=moment(row.expires_at),
         )
@@ -287,6 +296,12 @@ class SuggestedArticle(Value):
     title: str
 
 
+def _next_turn(action: ActionView) -> str:
+    if action.state in LIVE:
+        return f"The task is not finished. It takes another turn once {action.name} is done."
+    return f"The task stopped before its next turn, since {action.name} was not carried out."
+
+
 class TaskView(Value):
     id: str
     state: TaskState
@@ -309,6 +324,8 @@ class TaskView(Value):
     sources: list[CitableFact]
     documents: list[ShownDocument]
     actions: list[ActionView]
+    # The open action after which it takes another turn. Until then it is `completed`.
+    awaits: str | None
     suggested_articles: list[SuggestedArticle]
     notices: list[str]
     models: dict[str, str]
@@ -324,6 +341,8 @@ class TaskView(Value):
         quoted = ((fact, exposure.document(fact.document_id)) for fact in exposure.facts)
         findings, grant = Findings.model_validate_json(row.findings), thawed(row.frozen_grant)
         own = [ActionView.of(each, row, now, since) for each in actions if each.task_id == row.id]
+        last = awaited(row, actions)
+        turn = [each for each in own if last and each.id == last.id]
         owes_reply = grant.customer and any(not t.spec.lookup for t in grant.tools.values())
         return cls(
             id=row.id,
@@ -356,8 +375,9 @@ class TaskView(Value):
             ],
             documents=_shown(exposure, since),
             actions=own,
+            awaits=next((each.id for each in turn if each.state in LIVE), None),
             suggested_articles=[],
-            notices=json.loads(row.notices),
+            notices=[*json.loads(row.notices), *map(_next_turn, turn)],
             models=json.loads(row.models),
             settings=Settings.model_validate_json(row.settings),
             usage=_NOT_READ,

@@ -141,6 +141,9 @@ def _check_body(tool: Tool, endpoint: Endpoint) -> None:
 def _check_status(tool: Tool, status: StatusCheck, sent: set[str]) -> None:
     if tool.lookup:
         raise ValueError("a lookup changes nothing, so it has no status check")
+    # Without one, any 200 would count as done, which is just what this endpoint does not mean.
+    if tool.request and tool.request.done_when and status.state is None:
+        raise ValueError("with `done_when`, a status check needs `state` and `done`")
     _check_path(tool, status.path)
     _check_values(tool, dict(status.query))
     asked = names_in(status.path, *status.query.values()) & {KEY, ACTION}

@@ -211,6 +211,7 @@ class HttpConnector(Connector):
                 headers["Content-Type"] = _MEDIA_TYPES[endpoint.encoding]
         if endpoint.idempotent:
             headers[self.idempotency_header] = sending.key
+        wanted = (endpoint.done_when, *tool.result.values())
         return HttpRequest(
             method=endpoint.method,
             url=self._target(encoder, endpoint.path, endpoint.query),
@@ -219,8 +220,10 @@ class HttpConnector(Connector):
             ca_pem=self.ca_pem,
             repeatable=tool.repeatable,
             max_response_bytes=self.spec.max_response_bytes,
-            returns_content=tool.lookup,
+            returns_content=tool.shows_result,
+            content_is_optional=tool.continues,
             reference_path=endpoint.reference,
+            value_paths=tuple(dict.fromkeys(each.path for each in wanted if each)),
         )
 
     def _status_check(self, sending: Sending, endpoint: Endpoint) -> HttpRequest:

@@ -69,6 +69,8 @@ class SmtpSpec(MailServerSpec):
         """Every argument of the tool must have its place in a mail."""
         if tool.request or tool.lookup:
             raise ValueError("a mail tool has no `request`, and cannot be a `lookup`")
+        if tool.result or tool.continues:
+            raise ValueError("a mail gets no answer, so its tool has no `result` or `continues`")
         if set(tool.destinations) != {"to"} | ({"cc"} & tool.arguments.keys()):
             raise ValueError('a mail tool has `destinations = ["to"]`, or with a cc ["to", "cc"]')
         for name, argument in tool.arguments.items():

@@ -88,7 +88,7 @@ def _form(tool: Tool, action: Action) -> object:
     given = ((key, tool.arguments.get(key)) for key in action.decision.arguments)
     kinds = {key: each and (each.source, each.type) for key, each in given}
     kinds |= {key: (each.source, each.type) for key, each in tool.parts.items() if "." in key}
-    return tool.lookup, request, kinds, sorted(tool.destinations)
+    return tool.lookup, tool.continues, request, kinds, sorted(tool.destinations)
 
 
 def examine_again(

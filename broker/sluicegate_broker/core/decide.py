@@ -47,7 +47,9 @@ And for grants that use results, rows, limits and evidence:
 34. it waits if the record's total would pass an `at_most`, or that limit is of no use;
 35. it waits if an unverified document states another account number than its payee's;
 36. a lookup that a document could steer is denied unless it is confined to the record, and its
-    endpoint may receive all that the models saw.
+    endpoint may receive all that the models saw;
+37. a continuing action is denied unless the task has a turn left, and has not made it before. The
+    other side effects of its draft are denied, so that none is pending while the exposure grows.
 
 `examine` runs the checks that read a model's words (1 to 4, 7 to 10, 15 to 21, 31, 32 and 36),
 before any lock is taken. `decide` runs those that need the store, and gives the verdict.
@@ -123,8 +125,11 @@ class State:
     # The record's other side effects, and the draft's other proposals.
     history: Sequence[PastAction] = ()
     may_look_up: bool = True
-    made_lookups: Collection[tuple[str, Arguments]] = ()
+    may_continue: bool = True
+    # The task's lookups and continuing actions.
+    made: Collection[tuple[str, Arguments]] = ()
     awaits_lookup: bool = False
+    awaits_action: bool = False
 
 
 def examine(grant: Grant, exposure: Exposure, context: Context, proposal: Proposal) -> Examined:
@@ -269,7 +274,7 @@ def _decide(grant: Grant, exposure: Exposure, state: State, examined: Examined) 
             raise Denial("keyed_by_mail", "It is keyed by a field that a mail's sender picked.")
         if not state.may_look_up:
             raise Denial("no_more_lookups", "This task can make no more lookups.")
-        if (name, arguments) in state.made_lookups:
+        if (name, arguments) in state.made:
             raise Denial("repeated_lookup", "This task has already made this lookup.")
         return Decision(
             verdict="allow",
@@ -283,6 +288,14 @@ def _decide(grant: Grant, exposure: Exposure, state: State, examined: Examined) 
     if state.awaits_lookup:
         sentence = "Its draft also asked for a lookup. The next draft may propose it again."
         raise Denial("lookup_first", sentence)
+    # 37
+    if state.awaits_action:
+        sentence = "The task goes on after another action. The next draft may propose it again."
+        raise Denial("action_first", sentence)
+    if tool.spec.continues and not state.may_continue:
+        raise Denial("no_more_turns", "This task can take no more turns.")
+    if tool.spec.continues and (name, arguments) in state.made:
+        raise Denial("repeated_action", "This task has already made this very action.")
     # 14
     total = budgets.total(reserved, grant.widest_case, cost)
     case = Case(grant, exposure, name, arguments, total, examined.editors | grant.redrafters)

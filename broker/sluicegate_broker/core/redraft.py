@@ -76,7 +76,8 @@ def grant_for(
     tools = {
         name: tool
         for name, tool in fresh.tools.items()
-        if (tool.spec.audience in audiences if tool.spec.lookup else name not in used)
+        if name not in used
+        and (not tool.spec.shows_result or tool.spec.result_audience in audiences)
     }
     left = {name for name, tool in tools.items() if not tool.spec.lookup}
     replies = {name for name, tool in fresh.tools.items() if tool.spec.reply}

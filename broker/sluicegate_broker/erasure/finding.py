@@ -75,6 +75,7 @@ def _of_task(row: Row) -> object:
         exposure["facts"],
         exposure["thread"],
         exposure.get("accounts"),
+        [each["values"] for each in exposure.get("calls", ())],
         briefing and [each["value"] for each in briefing["kept"].values()],
     ]
 
@@ -83,6 +84,8 @@ def _of_action(row: Row) -> object:
     decision, grant, *others = _parsed(row.decision, row.own_grant, row.marks, row.cause)
     if grant and grant["record"]:
         others += [grant["record"]["fields"], grant["changes"]["fields"]]
+    exposure, values = _parsed(row.own_exposure, row.result_values)
+    others += [exposure and exposure["facts"], values]
     # A denied proposal's keys are the model's text too.
     return [decision, list(decision["arguments"]), others, row.reference]
 

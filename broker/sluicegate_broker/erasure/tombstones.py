@@ -136,5 +136,8 @@ def action(row: Row) -> dict[str, Any]:
         "salt": "",
         "cause": _cause(row.cause),
         "reference": None,
+        "own_exposure": row.own_exposure
+        and _exposure(Exposure.model_validate_json(row.own_exposure)).model_dump_json(),
+        "result_values": None,
         **sums,
     }

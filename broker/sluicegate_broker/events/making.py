@@ -21,6 +21,8 @@ BEGINNINGS = ("task.started", "action.decided")
 _TASK_STATES = {
     "task.started": "running",
     "task.retried": "running",
+    "task.continued": "running",
+    "task.awaiting": "completed",
     "task.completed": "completed",
     "task.blocked": "blocked",
     "task.failed": "failed",

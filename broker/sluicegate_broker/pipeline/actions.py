@@ -40,7 +40,7 @@ def load(row: Row, task: Row | None = None) -> Action:
     return Action(
         id=row.id,
         grant=thawed(row.own_grant or task.frozen_grant),
-        exposure=Exposure.model_validate_json(task.exposure),
+        exposure=Exposure.model_validate_json(row.own_exposure or task.exposure),
         decision=Decision.model_validate_json(row.decision),
         salt=row.salt,
         total=Decimal(row.total),

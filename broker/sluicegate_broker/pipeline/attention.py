@@ -62,6 +62,9 @@ def of_action(unit: Unit, row: Row, state: str, load: Callable[[Row], Action]) -
         with suppress(*BAD_DATA):
             if answers_fetched_mail(action := load(row)):
                 unit.before_flush.append(partial(_of_rejected_reply, unit, row, action.grant))
+            elif action.tool.continues and rests_on_mail(action.grant, action.exposure):
+                about = {"task_id": row.task_id, "action_id": row.id}
+                _add(unit, row.account, "not_continued", ANY_REPLY, **about)
         return
     awaits = None
     with suppress(*BAD_DATA):
@@ -74,7 +77,10 @@ def of_draft(unit: Unit, task: Row, grant: Grant, actions: Sequence[Action]) -> 
     standing = {each.decision.name for each in actions if each.decision.verdict != "deny"}
     effects = {name for name, tool in grant.tools.items() if not tool.spec.lookup}
     denied = {each.decision.name: each for each in reversed(actions)}
-    payouts = [denied[n] for n in sorted((effects & {*denied}) - standing) if denied[n].tool.amount]
+    # After a continuing action, any step that is denied leaves the job half done.
+    begun = any(grant.tools[name].spec.continues for name in standing)
+    vain = (denied[name] for name in sorted((effects & {*denied}) - standing))
+    payouts = [each for each in vain if each.tool.amount or (begun and not each.tool.reply)]
     for each in payouts:
         _add(unit, task.account, "denied", _deed(each), task_id=task.id, action_id=each.id)
     owed = _replies(grant) or (set() if payouts else effects)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import not_
@@ -306,6 +306,9 @@ def _offer(
 
 def _picked(lookup: Row) -> str:
     """What the broker filled in stays unseen, and a row may hold some of that."""
+    # A continuing action may hold an editor's words or another task's, which are not exposure.
+    if not lookup.lookup:
+        return "{}"
     decision = Decision.model_validate_json(lookup.decision)
     picked = {
         name: value
@@ -344,7 +347,7 @@ async def draft_request(
     spans: Sequence[FactSpan],
     briefing: Briefing,
     lookups: Sequence[Row],
-    may_look_up: bool,
+    used_up: Collection[str],
 ) -> tuple[DraftRequest, Exposure, Briefing]:
     """The exposure comes back with the facts, and the briefing with the menu's placeholders.
 
@@ -381,7 +384,7 @@ async def draft_request(
         tools=tuple(
             _offer(masker, grant, exposure, name, tool)
             for name, tool in grant.tools.items()
-            if may_look_up or not tool.spec.lookup
+            if name not in used_up
         ),
         lookups=tuple(_made(masker, handles, each) for each in lookups),
         max_proposals=config.limits.proposals,

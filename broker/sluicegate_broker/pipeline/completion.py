@@ -1,4 +1,4 @@
-"""Stores an action for each proposal of a draft, then ends its task or waits for its lookups."""
+"""Stores an action for each proposal of a draft, then ends its task or the task's turn."""
 
 import json
 import logging
@@ -9,7 +9,6 @@ from sluicegate_contracts import DraftResult
 
 from ..broker import Broker
 from ..config.checked import Config
-from ..core.decision import Decision
 from ..core.exposure import Exposure
 from ..core.grant import thawed
 from ..core.history import PastAction
@@ -19,7 +18,7 @@ from ..store.history import Histories
 from ..store.signals import ended
 from ..store.tables import tasks
 from ..store.unit import Row, Unit
-from . import alerts, attention, lookups, outbox, proposals, retries
+from . import alerts, attention, outbox, proposals, retries, turns
 from .briefing import Shown
 from .screening import Screened, StoredState, check_draft, screen
 from .task_settings import note_model
@@ -44,8 +43,14 @@ def block(
 
 
 def _end(
-    config: Config, unit: Unit, task: Row, exposure: Exposure, draft: DraftResult, result: Screened
+    config: Config,
+    unit: Unit,
+    so_far: turns.SoFar,
+    exposure: Exposure,
+    draft: DraftResult,
+    result: Screened,
 ) -> None:
+    task, made = so_far.task, [each for each, _ in result.actions]
     note_model(config, unit, task, "drafter", draft.model)
     detail = {
         "proposals": len(draft.proposals),
@@ -65,11 +70,11 @@ def _end(
     )
     removed = Counter(each.kind for each in findings.removed)
     marks = Counter(each.status for each in findings.marks)
-    unit.record(
-        task.account, "task.completed", task.id, None, removed=removed, marks=marks, **detail
-    )
-    attention.of_draft(unit, task, thawed(task.frozen_grant), [each for each, _ in result.actions])
-    under_way = any(action.decision.verdict == "allow" for action, _ in result.actions)
+    detail |= {"removed": removed, "marks": marks}
+    if not turns.await_action(unit, so_far, made, detail):
+        unit.record(task.account, "task.completed", task.id, None, **detail)
+        attention.of_draft(unit, task, thawed(task.frozen_grant), [*made, *so_far.effects])
+    under_way = any(action.decision.verdict == "allow" for action in made)
     unit.changed.add(ended(task.id) if under_way else task.id)
 
 
@@ -102,21 +107,25 @@ async def _decide(
         Histories.around(unit, proposing),
         pipeline_queries.record_versions(unit, (job.task for job, _ in done)),
         controls.revoked_among(unit, {each for task in proposing for each in _askers(task)}),
-        unit.each(lookups.proposed_before(unit, job.task) for job, _ in done),
+        unit.each(turns.so_far(unit, job.task) for job, _ in done),
     )
-    for (job, checked), earlier in zip(done, proposed, strict=True):
-        task, draft = job.task, job.answer
+    for (job, checked), so_far in zip(done, proposed, strict=True):
+        task, draft, record = job.task, job.answer, checked.shown.grant.record
+        version, why = versions.get((task.account, task.record)), None
         if draft.proposals and not revoked.isdisjoint(_askers(task)):
-            sentence = "Someone who asked for it is revoked."
-            await retries.give_up(unit, job.step, "user_revoked", sentence)
+            why = turns.REVOKED
+        elif so_far.continued and record and record.version != version:
+            why = turns.RECORD_CHANGED
+        if why:
+            await retries.give_up(unit, job.step, why.code, why.sentence)
             continue
-        round_ = lookups.next_round(earlier)
         stored = StoredState(
-            record_version=versions.get((task.account, task.record)),
+            record_version=version,
             reserved=reserved.seen_by(task.id, checked.shown.grant),
             history=histories.of(task),
-            made_lookups=[Decision.model_validate_json(r.decision) for r in lookups.made(earlier)],
-            may_look_up=round_ < lookups.ROUNDS,
+            made=[action.decision for _, action in so_far.made],
+            may_look_up=so_far.may_look_up,
+            may_continue=so_far.may_continue,
         )
         try:
             result = screen(config, checked, stored)
@@ -125,14 +134,14 @@ async def _decide(
             await retries.give_up(unit, job.step, "internal_error", STAGE.failure)
             continue
         unit.finish_step(job.step)
-        for position, (action, marks) in enumerate(result.actions, len(earlier)):
-            place = proposals.Place(position, round_, stored.history)
+        for position, (action, marks) in enumerate(result.actions, len(so_far.proposed)):
+            place = proposals.Place(position, so_far.next_round, stored.history)
             proposals.add_action(broker, unit, task, action, marks, place)
             if action.decision.verdict != "deny":
                 histories.add(task, PastAction(action.decision.name))
             if action.decision.verdict == "allow":
                 reserved.reserve(task.id, action)
-        _end(config, unit, task, checked.shown.exposure, draft, result)
+        _end(config, unit, so_far, checked.shown.exposure, draft, result)
     outbox.send_after_commit(broker, unit, windows)
 
 

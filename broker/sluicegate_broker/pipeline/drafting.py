@@ -9,8 +9,8 @@ from ..core.exposure import Exposure
 from ..core.grant import thawed
 from ..core.outlet import Leak
 from ..store.tables import tasks
-from ..store.unit import Row, Unit
-from . import lookups, outbox
+from ..store.unit import Unit
+from . import outbox, turns
 from .briefing import GIVEN, Briefing, draft_request, with_likeliest
 from .completion import block
 from .excluded_documents import quoted_warnings
@@ -21,11 +21,11 @@ from .text_steps import Job, TextStage, unchanged
 _Request = tuple[DraftRequest, Exposure, Briefing] | None
 
 
-async def _read(_: Broker, unit: Unit, job: Job[ExtractResult]) -> list[Row]:
-    return await lookups.proposed_before(unit, job.task)
+async def _read(_: Broker, unit: Unit, job: Job[ExtractResult]) -> turns.SoFar:
+    return await turns.so_far(unit, job.task)
 
 
-async def _build(broker: Broker, job: Job[ExtractResult], earlier: list[Row]) -> _Request:
+async def _build(broker: Broker, job: Job[ExtractResult], so_far: turns.SoFar) -> _Request:
     if job.answer.repeated_canary:
         return None
     return await draft_request(
@@ -35,8 +35,8 @@ async def _build(broker: Broker, job: Job[ExtractResult], earlier: list[Row]) ->
         GIVEN.validate_json(job.step.context),
         job.answer.facts,
         Briefing.model_validate_json(job.task.briefing),
-        lookups.made(earlier),
-        lookups.next_round(earlier) < lookups.ROUNDS,
+        [row for row, _ in (*so_far.inherited, *so_far.made)],
+        so_far.used_up,
     )
 
 

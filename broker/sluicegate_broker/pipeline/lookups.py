@@ -1,8 +1,9 @@
-"""Brings a lookup's result into its task: as an unverified document, and through the extractor."""
+"""Brings what a lookup or a continuing action gave into its task, as an unverified document."""
 
 import json
 import mimetypes
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from sluicegate_contracts import Content
@@ -14,16 +15,14 @@ from ..core.approval import Action
 from ..core.exposure import Exposure
 from ..core.grant import thawed
 from ..core.recipients import each_of
-from ..store import pipeline_queries
 from ..store.intake import add_document
 from ..store.search import Search
 from ..store.tables import actions
 from ..store.unit import Row, Unit, new_id
-from . import excluded_documents, recall
+from . import excluded_documents, recall, turns
 from .admission import Admission, documents_of
 from .briefing import Briefing
 
-ROUNDS = 3
 # It names no document, since the task's readers need not be in the result's audience.
 _WITHHELD = (
     "The result of a lookup was left out, since it or an earlier result of the same lookup has been"
@@ -58,18 +57,15 @@ def _extension(media_type: str) -> str:
 def file_result(
     broker: Broker, unit: Unit, row: Row, action: Action, content: Content, parent: str
 ) -> None:
-    if row.erased_at is not None:
-        return
-    id_, tool = new_id("doc"), action.tool
-    picked = (
-        v for k, v in action.decision.arguments.items() if tool.arguments[k].source != "bound"
-    )
-    name = " ".join([row.tool, *(each for v in picked for each in each_of(v))])
+    id_, tool, arguments = new_id("doc"), action.tool, action.decision.arguments
+    # Any other value may be of another audience than the result's.
+    picked = (v for k, v in arguments.items() if tool.arguments[k].source == "choice")
+    name = " ".join([row.tool, *(each for v in picked for each in each_of(v) if tool.lookup)])
     add_document(
         unit,
         id_,
         row.account,
-        Labels(home=LOOKED_UP + row.task_id, origin="unverified", audience=str(tool.audience)),
+        Labels(home=LOOKED_UP + row.task_id, origin="unverified", audience=tool.result_audience),
         name[:200] + _extension(content.media_type),
         content.body,
         parent,
@@ -82,69 +78,80 @@ def file_result(
     unit.before_flush.append(taking)
 
 
-async def proposed_before(unit: Unit, task: Row) -> list[Row]:
-    """The actions of a running task. Only a lookup makes one draft more than once."""
-    if not any(tool.spec.lookup for tool in thawed(task.frozen_grant).tools.values()):
-        return []
-    return list(await pipeline_queries.proposed_so_far(unit, [task.id]))
+def _gave_nothing(row: Row) -> str:
+    if not row.lookup:
+        return f"The action {row.tool} is {row.state}, and there is no answer to read."
+    why = "Its answer was empty." if row.state == "done" else json.loads(row.cause)["detail"]
+    return f"The lookup {row.tool} gave nothing. {why}"
 
 
-def made(proposed: Sequence[Row]) -> list[Row]:
-    """Of a task's actions, the lookups that were allowed."""
-    return [row for row in proposed if row.lookup and row.state != "denied"]
+def _left_out(row: Row, action: Action) -> Iterator[str]:
+    """It names the operator's own keys, and quotes nothing of the answer."""
+    values = json.loads(row.result_values or "{}")
+    for name, field in action.tool.result.items():
+        if name not in values:
+            yield f"The answer of {row.tool} has no {field.type} at `{field.path}`, for `{name}`."
 
 
-def next_round(proposed: Sequence[Row]) -> int:
-    return max((row.round + 1 for row in proposed), default=0)
-
-
-def _came_to_nothing(proposed: Sequence[Row]) -> Iterator[str]:
-    for row in made(proposed):
-        if row.result_id is None:
-            why = (
-                "Its answer was empty." if row.state == "done" else json.loads(row.cause)["detail"]
-            )
-            yield f"The lookup {row.tool} gave nothing. {why}"
-
-
-async def with_results(broker: Broker, unit: Unit, task: Row) -> Admission:
-    """All that the task was shown, and each new result, for the extractor to read again."""
-    grant = thawed(task.frozen_grant)
-    exposure = Exposure.model_validate_json(task.exposure)
-    search = Search(unit, grant)
-    earlier = await search.again(Briefing.model_validate_json(task.briefing).passages)
-    remarks = [
-        *json.loads(task.notices),
-        *_came_to_nothing(await proposed_before(unit, task)),
-    ]
+async def with_results(broker: Broker, unit: Unit, task: Row, before: Admission) -> Admission:
+    """Adds each result that is not in the exposure yet."""
+    grant, so_far = thawed(task.frozen_grant), await turns.so_far(unit, task)
+    search, exposure = Search(unit, grant), before.exposure
+    made = [*so_far.inherited, *so_far.made]
+    results = {
+        result.id: result
+        for id_ in dict.fromkeys(row.task_id for row, _ in made)
+        for result in await search.results(id_)
+        if result.audience in grant.audiences
+    }
+    remarks = json.loads(before.columns["notices"])
     added: list[Row] = []
-    results = await search.results(task.id)
-    for result in results:
-        if any(document.id == result.id for document in exposure.documents):
+    for row, action in made:
+        if any(document.id == row.result_id for document in exposure.documents):
+            continue
+        if (result := results.get(row.result_id)) is None:
+            remarks.append(_gave_nothing(row))
             continue
         if result.recalled_at is not None:
-            remarks.append(_WITHHELD)
+            remarks.append(_WITHHELD if row.lookup else f"The answer of {row.tool} is recalled.")
             continue
-        room = min(broker.config.limits.passages, MAX_SHOWN_PASSAGES - len(earlier) - len(added))
+        taken = len(before.passages) + len(added)
+        room = min(broker.config.limits.passages, MAX_SHOWN_PASSAGES - taken)
         digest = broker.pseudonym(task.account, result.sha256)
-        rows = await search.result(task.id, result.id, digest, room + 1)
+        rows = await search.result(row.task_id, result.id, digest, room + 1)
         added += rows[:room]
         # An error or a warning can quote the result, so its audience must be in the exposure.
         if not rows[:room]:
-            remarks.append("The result of a lookup held nothing that could be read.")
+            whose = "a lookup" if row.lookup else row.tool
+            remarks.append(f"The result of {whose} held nothing that could be read.")
             continue
+        remarks += _left_out(row, action)
         remarks += [
             f"{result.name}: {warning}" for warning in excluded_documents.first_warnings(result)
         ]
         if len(rows) > room:
             remarks.append(f"{result.name}: only its first {room} passages were read.")
     new = documents_of(added)
-    return Admission(
-        exposure.model_copy(update={"documents": (*exposure.documents, *new), "facts": ()}),
-        [*earlier, *added],
-        new,
-        [*earlier, *results],
-        {"notices": json.dumps(list(dict.fromkeys(remarks)))},
-        "task.resumed",
-        {"passages": [[row.id, row.position] for row in added]},
+    documents = (*exposure.documents, *new)
+    calls = so_far.calls({each.id for each in documents})
+    passages = [*before.detail["passages"], *([row.id, row.position] for row in added)]
+    return replace(
+        before,
+        exposure=exposure.model_copy(update={"documents": documents, "calls": calls}),
+        passages=[*before.passages, *added],
+        added=[*before.added, *new],
+        looked_at=[*before.looked_at, *results.values()],
+        columns={**before.columns, "notices": json.dumps(list(dict.fromkeys(remarks)))},
+        detail={**before.detail, "passages": passages},
     )
+
+
+async def next_turn(broker: Broker, unit: Unit, task: Row) -> Admission:
+    """All that the task was shown, and each new result, for the extractor to read again."""
+    exposure = Exposure.model_validate_json(task.exposure).model_copy(update={"facts": ()})
+    search = Search(unit, thawed(task.frozen_grant))
+    earlier = await search.again(Briefing.model_validate_json(task.briefing).passages)
+    # The last turn's text cites facts that are about to be replaced.
+    columns = {"notices": task.notices, "text": None, "findings": "{}"}
+    again = Admission(exposure, earlier, (), earlier, columns, "task.resumed", {"passages": []})
+    return await with_results(broker, unit, task, again)

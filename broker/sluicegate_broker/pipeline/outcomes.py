@@ -1,9 +1,10 @@
 """What an executor's word, or its silence, does to an action: its state is true (guarantee 8)."""
 
+import json
 from collections.abc import Sequence
 from functools import partial
 
-from sluicegate_contracts import Outcome
+from sluicegate_contracts import Content, Outcome
 from sluicegate_contracts._execution import OutcomeCode
 
 from ..broker import Broker
@@ -14,9 +15,10 @@ from ..notices.delivery import record_notices
 from ..store import controls, pending_actions, pipeline_queries, tables
 from ..store.damage import working_on
 from ..store.unit import Row, Unit
-from . import actions, attention, idempotency, lookups
+from . import actions, attention, idempotency, lookups, turns
 from .batches import first_answers
 from .filing import file_sent_mail
+from .typed_results import reported, typed, why_not_done
 
 _SENTENCES: dict[OutcomeCode, str] = {
     "accepted": "The {server} accepted it.",
@@ -54,22 +56,55 @@ async def _void_earlier_drafts(unit: Unit, reply: Row) -> None:
             actions.void(unit, row, ANSWERED)
 
 
+def _keep_answer(
+    broker: Broker,
+    unit: Unit,
+    row: Row,
+    action: Action,
+    reference: str | None,
+    answer: Outcome | None,
+    parent: str,
+) -> None:
+    """With no `answer`, all that is known of it is the reference."""
+    tool, content = action.tool, answer.content if answer else None
+    texts = reported(answer) if answer else {}
+    if reference and not answer and tool.request and tool.request.reference:
+        texts[tool.request.reference] = reference
+    if values := typed(tool, texts):
+        unit.update(tables.actions, row.id, result_values=json.dumps(values))
+    if reference and not answer:
+        body = json.dumps({"reference": reference}).encode()
+        content = Content(media_type="application/json", body=body)
+    if tool.shows_result and content and content.body:
+        lookups.file_result(broker, unit, row, action, content, parent)
+
+
 def mark_done(
-    unit: Unit, row: Row, code: str, sentence: str, reference: str | None, actor: str | None = None
-) -> str:
-    """Returns the span's traceparent."""
+    broker: Broker,
+    unit: Unit,
+    row: Row,
+    code: str,
+    sentence: str,
+    reference: str | None,
+    actor: str | None = None,
+    answer: Outcome | None = None,
+) -> None:
+    """`answer` is the endpoint's to the action itself. A status check or a person has none."""
     here = actions.move(
         unit, row, "done", code, sentence, actor, lease_id=None, reference=reference
     )
-    if row.lookup:
-        return here
     action = actions.load(row)
+    if row.erased_at is None:
+        _keep_answer(broker, unit, row, action, reference, answer, here)
+    if row.lookup:
+        return
     if row.message_id:
         file_sent_mail(unit, action, here)
     attention.close_for_done(unit, row, action)
     if action.grant.by_hand and action.is_reply:
         unit.before_flush.append(partial(_void_earlier_drafts, unit, row))
-    return here
+    if action.tool.continues:
+        unit.before_flush.append(partial(turns.go_on, broker.config, unit, row))
 
 
 def _succeed(broker: Broker, unit: Unit, row: Row, action: Action, outcome: Outcome) -> None:
@@ -79,9 +114,20 @@ def _succeed(broker: Broker, unit: Unit, row: Row, action: Action, outcome: Outc
     sentence, request = _sentence(row, outcome), action.tool.request
     if request and request.reference and outcome.reference is None:
         sentence += " (Its answer held no reference.)"
-    here = mark_done(unit, row, outcome.code, sentence, outcome.reference)
-    if row.lookup and outcome.content and outcome.content.body:
-        lookups.file_result(broker, unit, row, action, outcome.content, here)
+    mark_done(broker, unit, row, outcome.code, sentence, outcome.reference, answer=outcome)
+
+
+def _not_confirmed(unit: Unit, row: Row, found: str, reference: str | None) -> None:
+    """A 2xx answer has failed `done_when`, which does not show that nothing happened.
+
+    It may say "pending", or be in a form that nobody expected. So the action keeps its budget and
+    its key. It is not sent again either, since the endpoint would only repeat its answer.
+    """
+    if row.lookup:
+        actions.void(unit, row, Void("failed", "not_confirmed", found), lease_id=None)
+    else:
+        sentence = f"{found} It may have taken effect."
+        actions.leave_unknown(unit, row, "not_confirmed", sentence, reference=reference)
 
 
 async def _retry_or_end(
@@ -145,8 +191,8 @@ async def _may_have_had_another_key(unit: Unit, row: Row, action: Action) -> boo
     return await pipeline_queries.sharing_key(unit, row, "failed") is not None
 
 
-async def _checked(config: Config, unit: Unit, row: Row, action: Action, outcome: Outcome) -> None:
-    request = action.tool.request
+async def _checked(broker: Broker, unit: Unit, row: Row, action: Action, outcome: Outcome) -> None:
+    config, request = broker.config, action.tool.request
     if row.state != "unknown" or request is None or request.status is None:
         return
     # An answer that broke off proves nothing, whatever its status.
@@ -162,7 +208,7 @@ async def _checked(config: Config, unit: Unit, row: Row, action: Action, outcome
         actions.explain(unit, row, "key_shared", sentence, due_at=None)
     elif finding == "done":
         sentence = "The status check found that it took effect."
-        mark_done(unit, row, "status_check", sentence, outcome.reference)
+        mark_done(broker, unit, row, "status_check", sentence, outcome.reference)
     elif finding == "failed" and await _may_have_had_another_key(unit, row, action):
         sentence = "Nothing took effect under its key, but it may have been sent under a later one."
         actions.explain(unit, row, "key_shared", sentence, due_at=None)
@@ -194,7 +240,10 @@ async def record_outcomes(broker: Broker, unit: Unit, outcomes: Sequence[Outcome
         if connector and outcome.code == "authentication_failed":
             connector.credential_refused(row.account)
         if lease.status_check:
-            await _checked(config, unit, row, action, outcome)
+            await _checked(broker, unit, row, action, outcome)
+        elif outcome.status == "done" and (found := why_not_done(action.tool, outcome)):
+            if lease.id == row.lease_id:
+                _not_confirmed(unit, row, found, outcome.reference)
         elif outcome.status == "done":
             _succeed(broker, unit, row, action, outcome)
         elif lease.id == row.lease_id:

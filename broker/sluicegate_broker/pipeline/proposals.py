@@ -107,6 +107,9 @@ def add_action(
         # Reviewers hear again of one that comes back to them.
         noticed=old.noticed if old and old.state == "in_review" else None,
         own_grant=grant.model_dump_json() if grant.changes else None,
+        own_exposure=exposure.model_dump_json()
+        if not denied and action.tool.shows_result
+        else None,
         requester=grant.session.user if decision.verdict == "review" else None,
         circle=review_audiences.of(action) if decision.verdict == "review" else None,
         created_at=unit.now,

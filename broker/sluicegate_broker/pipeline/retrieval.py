@@ -288,7 +288,7 @@ async def _admission(
         "sluicegate.passages": len(rows),
     }
     added = exposure.documents
-    return Admission(
+    first = Admission(
         exposure,
         rows,
         added,
@@ -300,6 +300,9 @@ async def _admission(
         with_digits,
         survey.meant,
     )
+    if survey.task.redrafts:
+        return await lookups.with_results(broker, survey.unit, survey.task, first)
+    return first
 
 
 def _queries(job: Job[Any]) -> list[Query]:
@@ -310,7 +313,7 @@ def _queries(job: Job[Any]) -> list[Query]:
 async def _read(broker: Broker, unit: Unit, job: Job[None]) -> _Survey | Admission:
     """Gives the survey where a search has yet to be prepared, and otherwise chooses at once."""
     if job.task.briefing is not None:
-        return await lookups.with_results(broker, unit, job.task)
+        return await lookups.next_turn(broker, unit, job.task)
     survey, queries = await _survey(broker, unit, job.task), _queries(job)
     searches = survey.needs_ranking(broker.config.limits.passages) or survey.library_has_barred
     if searches and not queries:

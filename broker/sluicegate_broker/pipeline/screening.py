@@ -36,8 +36,9 @@ class StoredState:
     record_version: int | None
     reserved: Mapping[str, Sequence[budgets.Reserved]] = field(default_factory=dict)
     history: Sequence[PastAction] = ()
-    made_lookups: Sequence[Decision] = ()
+    made: Sequence[Decision] = ()
     may_look_up: bool = True
+    may_continue: bool = True
 
 
 @dataclass(frozen=True)
@@ -92,14 +93,16 @@ def _decide_each(
     stored: StoredState,
     awaits_lookup: bool = False,
     names: Sequence[str] = (),
+    continuing: int | None = None,
 ) -> Iterator[tuple[Action, Marks]]:
     """Each proposal meets the calls and the budgets as those before it have left them.
 
-    `names` are the tools that the proposals ask for, once an earlier pass has read them.
+    `names` are the tools that the proposals ask for, once an earlier pass has read them, and
+    `continuing` is the position of the first that stands and continues.
     """
     grant, exposure = checked.shown.grant, checked.shown.exposure
-    calls = Counter(each.name for each in stored.made_lookups)
-    made = [(each.name, each.arguments) for each in stored.made_lookups]
+    calls = Counter(each.name for each in stored.made)
+    made = [(each.name, each.arguments) for each in stored.made]
     reserved = {name: list(stored.reserved.get(name, ())) for name in grant.tools}
     for position, (examined, marks) in enumerate(checked.proposals):
         alongside = [PastAction(name) for at, name in enumerate(names) if at != position]
@@ -110,8 +113,10 @@ def _decide_each(
             reserved=reserved,
             history=[*stored.history, *alongside],
             may_look_up=stored.may_look_up,
-            made_lookups=made,
+            may_continue=stored.may_continue,
+            made=made,
             awaits_lookup=awaits_lookup,
+            awaits_action=continuing not in (None, position),
         )
         decision = decide(grant, exposure, state, examined)
         name, total = decision.name, Decimal(0)
@@ -132,15 +137,16 @@ def _decide_each(
 
 def screen(config: Config, checked: Checked, stored: StoredState) -> Screened:
     if checked.leaks:
-        stored = replace(stored, may_look_up=False)
+        stored = replace(stored, may_look_up=False, may_continue=False)
     actions = list(_decide_each(config, checked, stored))
     if any(each.decision.verdict == "allow" and each.tool.lookup for each, _ in actions):
         again = _decide_each(config, checked, stored, awaits_lookup=True)
         return Screened(None, Findings(), (), [(each, {}) for each, _ in again])
     names = [each.decision.name for each, _ in actions]
-    standing = (each for each, _ in actions if each.decision.verdict != "deny")
-    if any({*each.tool.not_after} & {*names} for each in standing):
-        actions = list(_decide_each(config, checked, stored, names=names))
+    standing = {at: e.tool for at, (e, _) in enumerate(actions) if e.decision.verdict != "deny"}
+    first = next((at for at, tool in standing.items() if tool.continues), None)
+    if first is not None or any({*tool.not_after} & {*names} for tool in standing.values()):
+        actions = list(_decide_each(config, checked, stored, names=names, continuing=first))
     return Screened(checked.text, checked.findings, checked.leaks, actions)
 
 

@@ -8,7 +8,7 @@ from ..broker import Broker
 from ..config.checked import Config
 from ..core.workflow import Tool
 from ..pipeline import actions as lifecycle
-from ..pipeline import polling, retries
+from ..pipeline import polling, retries, turns
 from ..store import controls, ledger, pipeline_queries, restore_notes, restores, step_queue
 from ..store.damage import BAD_DATA
 from ..store.tables import actions, pauses
@@ -117,6 +117,7 @@ async def quarantine(broker: Broker, cause: restore_notes.Cause) -> None:
             for step in locked.values():
                 await retries.give_up(unit, step, CODE, _TASK)
             await unit.flush()
+        await turns.end_all_awaiting(unit, CODE, _TASK)
         while ids := await restores.some_unfinished_actions(unit, pipeline_queries.BATCH):
             # Executors pass over an order that they have seen, so it would keep its place for long.
             await restores.drop_orders(unit, ids)

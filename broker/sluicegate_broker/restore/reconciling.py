@@ -175,7 +175,7 @@ class Reconciling:
                 raise _refusal("not_unknown", f"The action {id_} is {row.state}, not unknown.")
             actor = self._actor(row.account)
             if done:
-                outcomes.mark_done(unit, row, "settled", sentence, None, actor)
+                outcomes.mark_done(self.broker, unit, row, "settled", sentence, None, actor)
             elif unit.now < row.quiet_at:
                 seconds = math.ceil(row.quiet_at - unit.now)
                 detail = f"The action {id_} could still be on its way. Look again in {seconds} s."

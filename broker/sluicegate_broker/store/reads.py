@@ -10,6 +10,7 @@ from ..core.access import LIBRARY, Session
 from ..core.base import Refusal, not_found
 from ..core.exposure import Exposure
 from ..core.records import Record
+from . import turns
 from .controls import Pauses, pauses_of
 from .history import Histories
 from .tables import (
@@ -229,6 +230,8 @@ class Since:
     latest_message: dict[str, int]
     pauses: Pauses
     histories: Histories
+    # The audiences that include the session.
+    reads: frozenset[str]
     # Those of the histories' actions that the session may not open.
     closed: frozenset[str] = frozenset()
     # By home, the numbers of the messages that wait for a reply or need attention.
@@ -255,7 +258,8 @@ async def since(
         return frozenset(row.id for row in retired if row.withdrawn or row.id in any_cause)
 
     if shown is not None and not any(row.state in ("in_review", "authorized") for row in shown):
-        return Since(outdated(await rows(_RETIRED, exposed)), {}, Pauses(()), Histories())
+        retired = await rows(_RETIRED, exposed)
+        return Since(outdated(retired), {}, Pauses(()), Histories(), session.reads)
     homes = {row.home for row in opened if row.record and row.state != "running"}
     # Only a completed or blocked task can have an action that waits.
     waiting = ("in_review", "authorized", "completed", "blocked")
@@ -274,10 +278,14 @@ async def since(
     if closed:
         opens = await unit.rows(_OPEN_AMONG, reader(session) | {"ids": list(closed)})
         closed -= {row.id for row in opens}
-    return Since(outdated(retired), latest, pauses, histories, frozenset(closed), unanswered)
+    return Since(
+        outdated(retired), latest, pauses, histories, session.reads, frozenset(closed), unanswered
+    )
 
 
 async def task(unit: Unit, session: Session, id_: str, lock: bool = False) -> Row:
+    if lock:
+        await turns.lock_awaited_action(unit, session.account, id_)
     query = _TASK.with_for_update(of=tasks, key_share=True) if lock else _TASK
     return await _one(unit, query, session, id_, "task")
 

@@ -229,6 +229,8 @@ tasks = sa.Table(
     sa.Column("redrafter", sa.Text),
     sa.Column("feedback", sa.Text),
     sa.Column("redrafted_by", sa.Text),
+    # The position of the continuing action after which it is to take another turn.
+    sa.Column("awaits", sa.Integer),
     # Its state is then `failed`, and it is never retried.
     sa.Column("cancelled_at", sa.Double),
     # How many questions stood in the messages that it searched for.
@@ -306,7 +308,7 @@ actions = sa.Table(
     sa.Column("quiet_at", sa.Double),
     sa.Column("message_id", sa.Text),
     sa.Column("reference", sa.Text),
-    # The document that a lookup gave, or as which a mail was filed.
+    # The document that a lookup or a continuing action gave, or as which a mail was filed.
     sa.Column("result_id", sa.Text),
     _required("expires_at", sa.Double),
     # When the action must leave its state if nothing else happens. Null once it is settled.
@@ -325,6 +327,10 @@ actions = sa.Table(
     sa.Column("own_grant", sa.Text),
     # Its connector's `route`, when it was decided. Only the warning `changed` rests on it.
     sa.Column("route", sa.Text),
+    # Of a lookup or a continuing action: its task's exposure at the time, which has grown since.
+    sa.Column("own_exposure", sa.Text),
+    # By name, the typed values in its endpoint's answer.
+    sa.Column("result_values", sa.Text),
     sa.Index("actions_by_task", "task_id"),
     sa.Index("actions_by_account", "account", "id"),
     _partial("actions_in_review", "state = 'in_review'", "account", "id"),

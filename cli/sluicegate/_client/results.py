@@ -148,6 +148,7 @@ class Action(_Result):
     flags: tuple[str, ...]
     cause: Cause | None
     lookup: bool
+    continues: bool
     paused: bool
     version: int
     replaced_by: str | None
@@ -155,6 +156,7 @@ class Action(_Result):
     approvals_needed: int
     message_id: str | None
     reference: str | None
+    result: Mapping[str, str] | None
     created_at: datetime
     expires_at: datetime
 
@@ -191,7 +193,8 @@ class Usage(_Result):
 class Task(_Result):
     """Its `state` is `running`, then `completed`, `blocked` or `failed`.
 
-    Its `outcome` says what has become of it, such as `waiting`, `sent` or `unanswered`.
+    Its `outcome` says what has become of it, such as `waiting`, `sent` or `unanswered`. While
+    it `awaits` an action, it is `completed` only for now, and runs again once that is done.
     """
 
     id: str
@@ -206,6 +209,7 @@ class Task(_Result):
     by_hand: bool
     sources: tuple[Source, ...]
     actions: tuple[Action, ...]
+    awaits: str | None
     suggested_articles: tuple[SuggestedArticle, ...]
     notices: tuple[str, ...]
     usage: Usage

@@ -41,7 +41,8 @@ async def _page(visit: Visit, id_: str, refusal: Refusal | None = None) -> Respo
         shown=found.documents,
         conversation=await conversation.around(caller, record, found.last_document),
         steps=None if is_over else await next_steps.after(caller, id_, record),
-        may_cancel=task.state == "running" and await cancelling.may_cancel(caller, id_),
+        may_cancel=bool(task.state == "running" or task.awaits)
+        and await cancelling.may_cancel(caller, id_),
         successor=successor,
         refusal=refusal,
         trace_url=caller.broker.config.console.trace_link(task.trace_id),

@@ -140,9 +140,9 @@ async def copies(unit: Unit, account: str, id_: str) -> list[str] | None:
 
 
 async def lookup_results(unit: Unit, account: str, items: Iterable[str]) -> list[str]:
-    """The documents that these tasks' lookups have filed."""
+    """The documents that these tasks' lookups and continuing actions have filed."""
     rows = await among(
-        unit, account, _GAVE.where(a.task_id.in_(IDS), a.lookup), only("task", items)
+        unit, account, _GAVE.where(a.task_id.in_(IDS), a.message_id.is_(None)), only("task", items)
     )
     return [row.result_id for row in rows]
 
