@@ -12,6 +12,7 @@ from ..core.approval import RECORD_CHANGED, Action
 from ..core.base import Refusal
 from ..pipeline.actions import load
 from ..pipeline.attention import answers_fetched_mail
+from ..pipeline.turns import as_it_was
 from ..store import passed_over, reads, reservations
 from ..store.unit import Row, Unit
 from . import holds, shown_documents
@@ -123,7 +124,7 @@ async def get(caller: Caller, id_: str) -> ActionDetails:
     broker, session = caller.broker, caller.session
     async with caller.transaction() as unit:
         row, found = await _open(caller, unit, id_)
-        task = await reads.task(unit, session, row.task_id)
+        task = as_it_was(await reads.task(unit, session, row.task_id), row)
         offer = await _offer(Review(broker, unit, session, row, found.action), found.view.state)
         documents = await shown_documents.of_task(unit, session, task)
         left_out = await passed_over.remarks(unit, session, [task])

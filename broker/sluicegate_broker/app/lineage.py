@@ -5,7 +5,7 @@ All is ids, codes, staff user ids and times, but for `content`, which `store.rea
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..audit import citing, timeline
@@ -13,14 +13,16 @@ from ..audit.citing import Citation
 from ..audit.timeline import Entry
 from ..core.access import Identifier
 from ..core.base import Refusal, Value, not_found
-from ..core.decision import Decision
 from ..core.exposure import ExposedDocument, Exposure
 from ..core.grant import thawed
+from ..core.provenance import Provenance
+from ..pipeline import turns
+from ..pipeline.actions import load
 from ..store import audit, reach, reads
 from ..store.unit import Row, Unit
 from .caller import Caller, for_roles
 from .inputs import checked_id
-from .views import ActionView, TaskView
+from .views import ActionView, TaskView, sources_of
 from .warnings import unusual
 
 
@@ -63,6 +65,26 @@ class Argument:
     documents: tuple[str, ...]
     attempted: bool
     differs_from_record: bool
+    # The call whose result it is.
+    action: str | None
+    at_most: tuple[str, ...]
+    # The cells of each row.
+    rows: list[list["Argument"]]
+
+    @classmethod
+    def of(cls, name: str, found: Provenance, at_most: tuple[str, ...] = ()) -> "Argument":
+        return cls(
+            name,
+            found.source,
+            found.trusted,
+            found.taken_from,
+            found.documents,
+            attempted=found.attempted is not None,
+            differs_from_record=found.on_record is not None,
+            action=found.action,
+            at_most=at_most,
+            rows=[[cls.of(*cell) for cell in row.items()] for row in found.rows],
+        )
 
 
 @dataclass(frozen=True)
@@ -74,6 +96,7 @@ class Version:
     version: int
     tool: str
     lookup: bool
+    continues: bool
     verdict: str
     reasons: tuple[str, ...]
     arguments: list[Argument]
@@ -88,26 +111,20 @@ class Version:
     created_at: float
 
     @classmethod
-    def of(cls, row: Row, now: float) -> "Version":
-        decision = Decision.model_validate_json(row.decision)
+    def of(cls, row: Row, task: Row, now: float) -> "Version":
+        action = load(row, task)
+        decision = action.decision
         return cls(
             id=row.id,
             position=row.position,
             version=row.version,
             tool=row.tool,
             lookup=row.lookup,
+            continues=row.verdict != "deny" and action.tool.continues,
             verdict=row.verdict,
             reasons=decision.reasons,
             arguments=[
-                Argument(
-                    name,
-                    each.source,
-                    each.trusted,
-                    each.taken_from,
-                    each.documents,
-                    attempted=each.attempted is not None,
-                    differs_from_record=each.on_record is not None,
-                )
+                Argument.of(name, each, action.tool.at_most if name == action.tool.amount else ())
                 for name, each in decision.provenance.items()
             ],
             state=reach.state_of(row, now),
@@ -187,9 +204,13 @@ def _citations(task: Row, exposure: Exposure, proposed: Sequence[Row]) -> list[C
     if task.erased_at is not None:
         return []
     found = list(citing.by_text(exposure, task.text or ""))
-    # A lookup was decided on an earlier round's facts, and cites none.
-    for row in (each for each in proposed if not each.lookup):
-        found += citing.by_decision(exposure, Decision.model_validate_json(row.decision))
+    for row in (each for each in proposed if not (each.lookup and each.state == "denied")):
+        action = load(row, task)
+        cited = citing.by_decision(action.exposure, action.decision)
+        # An earlier turn had other facts, under the same numbers.
+        is_earlier = action.exposure.facts != exposure.facts
+        found += (replace(each, fact=None) if is_earlier else each for each in cited)
+        found += citing.by_results(action)
     return list(dict.fromkeys(found))
 
 
@@ -210,6 +231,10 @@ async def _lineage(
 ) -> Lineage:
     account = caller.session.account
     proposed = await reads.actions_of(unit, caller.session, [task])
+    content = await _content(caller, unit, task, proposed)
+    if asked and (then := turns.as_it_was(task, asked)) is not task:
+        task, sources = then, sources_of(Exposure.model_validate_json(then.exposure))
+        content = content and content.model_copy(update={"text": None, "sources": sources})
     about = [row for row in proposed if asked is None or row.position == asked.position]
     exposure = Exposure.model_validate_json(task.exposure)
     ids = [each.id for each in exposure.documents]
@@ -253,8 +278,8 @@ async def _lineage(
             for each in exposure.documents
         ],
         facts=facts,
-        action=Version.of(asked, unit.now) if asked else None,
-        actions=[Version.of(row, unit.now) for row in proposed],
+        action=Version.of(asked, task, unit.now) if asked else None,
+        actions=[Version.of(row, task, unit.now) for row in proposed],
         timeline=await timeline.entries(caller.broker, unit, account, subjects, people),
-        content=await _content(caller, unit, task, proposed),
+        content=content,
     )

@@ -177,6 +177,21 @@ class CitableFact(Value):
     quote: str
 
 
+def sources_of(exposure: Exposure) -> list[CitableFact]:
+    quoted = ((fact, exposure.document(fact.document_id)) for fact in exposure.facts)
+    return [
+        CitableFact(
+            document=document.name,
+            document_id=document.id,
+            origin=document.labels.origin,
+            # It can hold the headings above the quote.
+            location="" if document.labels.never_reproduce else fact.location,
+            quote=_NOT_QUOTED if document.labels.never_reproduce else fact.text,
+        )
+        for fact, document in quoted
+    ]
+
+
 class ActionView(Value):
     id: str
     task: str
@@ -338,7 +353,6 @@ class TaskView(Value):
     @classmethod
     def of(cls, row: Row, actions: Sequence[Row], now: float, since: Since) -> "TaskView":
         exposure = Exposure.model_validate_json(row.exposure)
-        quoted = ((fact, exposure.document(fact.document_id)) for fact in exposure.facts)
         findings, grant = Findings.model_validate_json(row.findings), thawed(row.frozen_grant)
         own = [ActionView.of(each, row, now, since) for each in actions if each.task_id == row.id]
         last = awaited(row, actions)
@@ -362,17 +376,7 @@ class TaskView(Value):
             marks=findings.marks,
             removed=findings.removed,
             withheld=findings.withheld,
-            sources=[
-                CitableFact(
-                    document=document.name,
-                    document_id=document.id,
-                    origin=document.labels.origin,
-                    # It can hold the headings above the quote.
-                    location="" if document.labels.never_reproduce else fact.location,
-                    quote=_NOT_QUOTED if document.labels.never_reproduce else fact.text,
-                )
-                for fact, document in quoted
-            ],
+            sources=sources_of(exposure),
             documents=_shown(exposure, since),
             actions=own,
             awaits=next((each.id for each in turn if each.state in LIVE), None),

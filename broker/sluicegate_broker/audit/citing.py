@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
+from ..core.approval import Action
 from ..core.decision import Decision
 from ..core.exposure import Exposure
 from ..core.provenance import with_cells
 from ..core.recipients import each_of
+from ..core.results import result_of
 from ..text.marks.sentences import citations
 
 
@@ -16,7 +18,7 @@ from ..text.marks.sentences import citations
 class Citation:
     """It holds no content: `argument` is a name that the workflow declares."""
 
-    how: Literal["number", "value", "attempt", "attached", "refused"]
+    how: Literal["number", "value", "attempt", "attached", "refused", "result", "limit"]
     document_id: str
     # From 1.
     fact: int | None = None
@@ -42,6 +44,20 @@ def _mentioning(exposure: Exposure, document_id: str, *texts: str) -> Sequence[i
         for number, fact in enumerate(exposure.facts, 1)
         if document_id in exposure.model_copy(update={"facts": (fact,)}).mentioning(*texts)
     ] or [None]
+
+
+def by_results(action: Action) -> Iterator[Citation]:
+    """The answers that gave its values and its limits. No fact stands between them and it."""
+    if action.decision.verdict == "deny":
+        return
+    calls, tool = action.exposure.calls, action.tool
+    documents = {each.action: each.document for each in calls}
+    for name, origin in with_cells(action.decision.provenance):
+        if id_ := documents.get(origin.action or ""):
+            yield Citation("result", id_, argument=name)
+    for limit in filter(None, (result_of(action.grant, calls, each) for each in tool.at_most)):
+        if id_ := documents[limit.action]:
+            yield Citation("limit", id_, argument=tool.amount)
 
 
 def by_decision(exposure: Exposure, decision: Decision) -> Iterator[Citation]:

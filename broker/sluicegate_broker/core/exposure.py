@@ -43,6 +43,8 @@ class Call(Value):
     values: dict[str, str]
     # Trusted state alone fixed each of its arguments, so no document steered the answer.
     trusted: bool
+    # Its answer, if that is among the exposure's documents.
+    document: str | None = None
 
 
 class StatedAccount(Value):

@@ -20,7 +20,7 @@ from ..core.exposure import Call, Exposure
 from ..core.grant import thawed
 from ..store import controls, pending_actions, pipeline_queries, turns
 from ..store.tables import tasks
-from ..store.unit import Row, Unit
+from ..store.unit import Row, Unit, as_row
 from . import actions, attention
 
 # So many of a task's drafts may make lookups, and so many more a continuing action.
@@ -94,13 +94,14 @@ class SoFar:
         """
         calls = []
         for row, action in (*self.inherited, *self.made):
-            usable = row.result_id in exposed and row.result_values
+            document = row.result_id if row.result_id in exposed else None
+            usable = document and row.result_values
             call = action.as_call(json.loads(row.result_values) if usable else {})
             # Otherwise a person typed the value, or it was asked for under another grant.
             is_as_granted = row.task_id == self.task.id and row.own_grant is None
             settled = row.cause and json.loads(row.cause)["code"] == "settled"
             trusted = call.trusted and is_as_granted and not settled
-            calls.append(call.model_copy(update={"trusted": trusted}))
+            calls.append(call.model_copy(update={"trusted": trusted, "document": document}))
         return tuple(calls)
 
 
@@ -117,6 +118,13 @@ async def so_far(unit: Unit, task: Row) -> SoFar:
     if not any(tool.spec.shows_result for tool in thawed(task.frozen_grant).tools.values()):
         return found
     return replace(found, proposed=await pipeline_queries.proposed_so_far(unit, [task.id]))
+
+
+def as_it_was(task: Row, action: Row) -> Row:
+    """With the exposure that this action was decided on, if the task has taken a turn since."""
+    if action.own_exposure in (None, task.exposure):
+        return task
+    return as_row(tasks, {**task._asdict(), "exposure": action.own_exposure, "text": None})
 
 
 def await_action(
