@@ -356,7 +356,7 @@ async def test_an_erasure_finds_and_takes_results_rows_and_earlier_turns(lone, a
     stored = {"actions.result_values", "actions.own_exposure", "actions.decision", "tasks.exposure"}
     markers = ("Wrenfield", "Quillfeather", "Zephyrine")
     assert stored <= await places_with(lone, *markers)
-    await erase(bob, person="Odalys Wrenfield")
+    await erase(bob, person=["Odalys Wrenfield"])
     assert await places_with(lone, "Wrenfield", "Zephyrine") == set()
     assert not stored & await places_with(lone, *markers)
     assert [each["result"] for each in (await bob.task(task["id"]))["actions"]] == [None, None]
@@ -380,7 +380,7 @@ async def test_a_replay_sees_the_exposure_that_each_turn_had(lone, ann, bob):
     paying = await last_action(ann, task)
     strict = 'forbid (principal, action, resource) when { context.origins.contains("unverified") };'
     policy = (lone.folder / "policy.cedar").read_text() + strict
-    page = await bob.ok("POST", "/v1/audit/replay", json={"policy": policy})
+    page = await bob.ok("POST", "/v1/ledger/replay", json={"policy": policy})
     assert page["counts"]["compared"] == 2
     assert [(each["action"], each["would_be"]) for each in page["items"]] == [
         (paying["id"], "review")
