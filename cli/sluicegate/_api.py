@@ -12,6 +12,7 @@ from ._client.connection import (
     SluicegateError,
     Upload,
     carried_over_to,
+    is_between_turns,
 )
 from ._failure import Failure
 from ._inputs.files import File
@@ -151,7 +152,7 @@ class Api:
     ) -> Json:
         """Wait for a document, task or action, saying what holds it up. It may still be open."""
         started, said = time.monotonic(), ""
-        while item["state"] in OPEN_STATES and not item.get("paused"):
+        while (item["state"] in OPEN_STATES and not item.get("paused")) or is_between_turns(item):
             waited = time.monotonic() - started
             slow_task = collection == "tasks" and waited >= _POLL_SECONDS
             if slow_task and await self._awaits_paused_lookup(item):
@@ -162,7 +163,7 @@ class Api:
             elif (cause := item.get("cause")) and cause["code"] not in ("approved", "leased"):
                 delay = f"{item['id']}: {cause['detail']}"
             elif waited > _QUIET_SECONDS and not said:
-                delay = f"{item['id']} is still {item['state']}."
+                delay = f"{item['id']} is still {item.get('outcome', item['state'])}."
             else:
                 delay = said
             if delay != said and not quietly:

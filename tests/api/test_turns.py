@@ -16,6 +16,7 @@ from tests.support.bills import (
     FIND_LIMIT,
     LIMIT,
     PAY_LINES,
+    POLICY,
     add_bills,
     answer,
     create,
@@ -232,7 +233,9 @@ async def test_a_value_whose_answer_the_models_were_not_shown_is_not_used(lone, 
     task = await first_turn(lone, ann, create())
     await answer(lone, parse=False)
     step = await lone.next(ParseRequest)
-    await lone.send("parser", StepFailed(step_id=step.step_id, code="unreadable", detail="No."))
+    await lone.send(
+        "parser", StepFailed(step_id=step.step_id, code="unreadable_file", detail="No.")
+    )
     await turn(lone, pay_bill())
     assert standing(await last_action(ann, task)) == ("denied", "result_missing")
 
@@ -356,7 +359,7 @@ async def test_an_erasure_finds_and_takes_results_rows_and_earlier_turns(lone, a
     stored = {"actions.result_values", "actions.own_exposure", "actions.decision", "tasks.exposure"}
     markers = ("Wrenfield", "Quillfeather", "Zephyrine")
     assert stored <= await places_with(lone, *markers)
-    await erase(bob, person=["Odalys Wrenfield"])
+    await erase(bob, person=["Odalys Wrenfield"], mentions=True)
     assert await places_with(lone, "Wrenfield", "Zephyrine") == set()
     assert not stored & await places_with(lone, *markers)
     assert [each["result"] for each in (await bob.task(task["id"]))["actions"]] == [None, None]
@@ -379,7 +382,7 @@ async def test_a_replay_sees_the_exposure_that_each_turn_had(lone, ann, bob):
     await turn(lone, pay_bill())
     paying = await last_action(ann, task)
     strict = 'forbid (principal, action, resource) when { context.origins.contains("unverified") };'
-    policy = (lone.folder / "policy.cedar").read_text() + strict
+    policy = POLICY + strict
     page = await bob.ok("POST", "/v1/ledger/replay", json={"policy": policy})
     assert page["counts"]["compared"] == 2
     assert [(each["action"], each["would_be"]) for each in page["items"]] == [

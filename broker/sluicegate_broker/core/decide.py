@@ -289,13 +289,13 @@ def _decide(grant: Grant, exposure: Exposure, state: State, examined: Examined) 
         sentence = "Its draft also asked for a lookup. The next draft may propose it again."
         raise Denial("lookup_first", sentence)
     # 37
-    if state.awaits_action:
-        sentence = "The task goes on after another action. The next draft may propose it again."
-        raise Denial("action_first", sentence)
     if tool.spec.continues and not state.may_continue:
         raise Denial("no_more_turns", "This task can take no more turns.")
     if tool.spec.continues and (name, arguments) in state.made:
         raise Denial("repeated_action", "This task has already made this very action.")
+    if state.awaits_action:
+        sentence = "The task goes on after another action. The next draft may propose it again."
+        raise Denial("action_first", sentence)
     # 14
     total = budgets.total(reserved, grant.widest_case, cost)
     case = Case(grant, exposure, name, arguments, total, examined.editors | grant.redrafters)

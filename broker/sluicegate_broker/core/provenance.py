@@ -1,10 +1,7 @@
 """Where a value came from, as it is stored with a decision and shown to people."""
 
 from collections.abc import Iterator, Mapping
-from operator import not_
 from typing import Literal
-
-from pydantic import Field
 
 from .base import Value
 
@@ -17,7 +14,7 @@ class Provenance(Value):
     trusted: bool
     taken_from: str | None = None
     # The call whose result it is.
-    action: str | None = Field(None, exclude_if=not_)
+    action: str | None = None
     # What the model asked for instead of a bound value.
     attempted: str | None = None
     # Documents whose facts state the value, or the attempt.
@@ -30,7 +27,7 @@ class Provenance(Value):
     doubt: Literal["ambiguous_amount", "other_currency"] | None = None
     written: str | None = None
     # That of each cell.
-    rows: tuple[dict[str, "Provenance"], ...] = Field((), exclude_if=not_)
+    rows: tuple[dict[str, "Provenance"], ...] = ()
 
 
 def with_cells(provenance: Mapping[str, Provenance]) -> Iterator[tuple[str, Provenance]]:

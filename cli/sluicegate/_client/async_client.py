@@ -11,7 +11,15 @@ from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from .connection import PAGE, Connection, Json, SluicegateError, Upload, carried_over_to
+from .connection import (
+    PAGE,
+    Connection,
+    Json,
+    SluicegateError,
+    Upload,
+    carried_over_to,
+    is_between_turns,
+)
 from .results import (
     Action,
     Article,
@@ -385,9 +393,10 @@ class AsyncClient:
             if newer := carried_over_to(found.model_dump()):
                 id = newer
                 continue
-            if found.state not in states:
+            if found.state not in states and not is_between_turns(found.model_dump()):
                 return found
             if time.monotonic() >= until:
-                detail = f"{found.id} is still {found.state} after {timeout:g} seconds."
+                state = getattr(found, "outcome", found.state)
+                detail = f"{found.id} is still {state} after {timeout:g} seconds."
                 raise SluicegateError("timeout", detail)
             await asyncio.sleep(min(asked + _POLL_SECONDS, until) - time.monotonic())

@@ -31,6 +31,12 @@ _CONNECTIONS = 256
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=60)
 
 
+def is_between_turns(item: Json) -> bool:
+    """Whether a task will run again by itself, once an action that is on its way is done."""
+    awaited = (each for each in item.get("actions", ()) if each["id"] == item.get("awaits"))
+    return any(each["state"] in OPEN_STATES and not each["paused"] for each in awaited)
+
+
 def carried_over_to(item: Json) -> str | None:
     """The version of an action that would send the same after a change. An edit would not."""
     newer: str | None = item.get("replaced_by")

@@ -10,6 +10,7 @@ from ..._terminal.output import invocation, note
 
 async def follow(api: Api, action: Json) -> Json:
     """The action once it has an outcome, or as it was last seen."""
+    was_done = action["state"] == "done"
     try:
         action = await api.settled("actions", action)
     except Failure as failure:
@@ -19,6 +20,8 @@ async def follow(api: Api, action: Json) -> Json:
         how = "allowed" if action.get("approvers") == [] else "approved"
         why = "waits for a pause to end" if action.get("paused") else "has no outcome yet"
         note(f"It is {how}, but {why}. Follow it with: {invocation('show', action['id'])}")
+    elif action["state"] == "done" and action["continues"] and not was_done:
+        note(f"Its task takes another turn. Follow it with: {invocation('show', action['task'])}")
     return action
 
 
