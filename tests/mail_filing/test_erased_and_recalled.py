@@ -3,11 +3,12 @@
 import sqlalchemy as sa
 
 from sluicegate_broker.erasure.retention import expire
+from sluicegate_broker.restore.quarantine import quarantine
 from sluicegate_broker.store import tables
 from sluicegate_contracts import Outcome
 from tests.api.shared_broker import redraft, write
 from tests.erasure.erasing import erase, hold, places_with
-from tests.mail_filing.desk import Desk, letter, on_both
+from tests.mail_filing.desk import Desk, fetched, letter, on_both
 from tests.support.api import CUSTOMER
 from tests.support.lone_broker import REPLY
 
@@ -153,3 +154,11 @@ async def test_a_copy_of_a_recalled_mail_gives_its_ticket_no_subject(desk):
     raw = letter(Subject=SUBJECT, Precedence="bulk")
     await recall(desk, await desk.receive(raw))
     assert await fields(desk, await desk.receive(raw)) == ADDRESSED
+
+
+async def test_an_erasure_that_is_repeated_after_a_restore_clears_the_ticket_again(desk):
+    old = fetched(opening())
+    await quarantine(desk.lone.broker, "declared")
+    await erase(desk.root, document=(await desk.receive(old))["id"])
+    assert await desk.keep(old) == await desk.attention() == []
+    assert await places_with(desk.lone, SUBJECT, CUSTOMER) == set()
