@@ -1,10 +1,12 @@
 """The real API, handlers and store, with no loop of their own and a clock that the test moves."""
 
 import asyncio
+import shutil
 import sqlite3
 import time
 from contextlib import AsyncExitStack, closing, contextmanager, nullcontext
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -85,6 +87,9 @@ permit (principal, action == Action::"run_unreviewed", resource)
 when { ["pay_part", "wire"].contains(context.tool) && context.total.lessThan(decimal("500.01")) };
 forbid (principal, action == Action::"run_unreviewed", resource)
 when { context.workflow == "claims" && resource.currency == "GBP" };
+permit (principal, action == Action::"run_unreviewed", resource)
+when { context.workflow == "billing" }
+unless { context.tool == "book" && context.arguments.amount == decimal("400.00") };
 """
 _STRICTER = """
 forbid (principal, action == Action::"run_unreviewed", resource);
@@ -101,7 +106,7 @@ attempts = 3
 
 
 def _configurations(folder):
-    """The starter with two more tools, and two changes that an operator could deploy."""
+    """The starter with more tools, and two changes that an operator could deploy."""
 
     def loaded(bank, more_policy=""):
         url = '# url = "https://payments.example.com/v1"'
@@ -114,6 +119,7 @@ def _configurations(folder):
     claims = folder / "workflows/claims.toml"
     believed = claims.read_text().replace('{_key}",', '{_key}", not_sent_on_404 = true,')
     claims.write_text(believed.replace('["deny_claim"]', '["deny_claim", "wire"]') + _TOOLS)
+    shutil.copy(Path(__file__).with_name("billing.toml"), claims.parent)
     return {"usual": loaded(BANK), "strict": loaded(BANK, _STRICTER), "moved": loaded(OTHER_BANK)}
 
 

@@ -1,4 +1,4 @@
-"""Guarantees 1 and 5 to 10, through histories of payouts on the real broker.
+"""Guarantees 1 and 5 to 10, through histories of payouts and of turns on the real broker.
 
 MACHINE_EXAMPLES=300 makes a longer run, which also shrinks what it finds: add `--timeout 0`.
 MACHINE_SEED picks other examples, and `-s` shows what was reached.
@@ -11,6 +11,8 @@ import pytest
 from hypothesis import Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
+from tests.machine import billing
+from tests.machine.billing import RECEIPT, Billing, book, pay
 from tests.machine.rules import EVENTS, Payouts
 from tests.machine.stepped_broker import stepped_broker
 from tests.machine.world import THIEF
@@ -82,21 +84,30 @@ def _assert_reached(reached, wanted):
     assert [name for name in wanted if not reached[name]] == []
 
 
-def test_the_guarantees_hold_through_generated_histories(broker):
+def _generated(kind, broker, steps):
     longer, reached = os.environ.get("MACHINE_EXAMPLES"), Counter()
     chosen = settings(
         max_examples=int(longer or 10),
-        stateful_step_count=15 if longer else 10,
+        stateful_step_count=steps + 5 * bool(longer),
         phases=[Phase.generate, Phase.shrink] if longer else [Phase.generate],
         report_multiple_bugs=False,
     )
 
     @seed(int(os.environ.get("MACHINE_SEED", 1)))
     def machine():
-        return Payouts(broker, reached)
+        return kind(broker, reached)
 
     run_state_machine_as_test(machine, settings=chosen)
-    _assert_reached(reached, _TOUR_REACHES if int(longer or 0) >= 100 else _ALWAYS_REACHED)
+    return reached
+
+
+def test_the_guarantees_hold_through_generated_histories(broker):
+    is_long = int(os.environ.get("MACHINE_EXAMPLES", 0)) >= 100
+    _assert_reached(_generated(Payouts, broker, 10), _TOUR_REACHES if is_long else _ALWAYS_REACHED)
+
+
+def test_the_guarantees_hold_through_generated_turns(broker):
+    _assert_reached(_generated(Billing, broker, 5), ["another turn"])
 
 
 def _proposals(m):
@@ -178,3 +189,38 @@ def test_the_guarantees_hold_on_a_tour_of_each_rare_state(broker):
         finally:
             machine.teardown()
     _assert_reached(reached, _TOUR_REACHES)
+
+
+_TURNS_REACH = (
+    *("paid unreviewed", "paid with a reviewer", "paid by an earlier task's answer"),
+    *(f"review: {code}" for code in ("destination_not_fixed", "over_limit", "limit_unknown")),
+    *(f"deny: {code}" for code in ("action_first", "no_more_turns", "repeated_action")),
+    *(f"deny: {code}" for code in ("result_missing", "bound_mismatch", "budget_exceeded")),
+    *(f"no further turn: {c}" for c in ("record_changed", "user_revoked", "recalled", "cancelled")),
+)
+
+
+def test_the_guarantees_hold_on_a_tour_of_turns(broker):
+    m = Billing(broker, reached := Counter())
+    try:
+        m.pay_invoices(0, book(), [pay(), pay("inv.1"), pay("INV-2", "416.00")], [], [], None)
+        m.pay_invoices(1, book(), [pay("INV-3"), pay(account=THIEF)], [], ["reject"], None)
+        m.redraft(0, [pay("INV-3")], [])
+        m.pay_invoices(0, book("416.00"), [pay()], [], [], None)
+        m.pay_invoices(0, book("400.00"), [pay()], [], ["edit"], ("two days pass", 2, False))
+        m.run_task(0, [[RECEIPT], [book("416.00")], [book()], [pay()]], [], [], None)
+        m.run_task(0, [[book(), book("416.00")], [pay()]], [], ["leave"], None)
+        m.run_task(
+            0, [[book()], [book(), book("416.00")], [book("900.00")], [book()]], [], [], None
+        )
+        for fate in ("200, rejected", "200, pending", "200, no JSON", "unanswered"):
+            m.pay_invoices(0, book(), [pay()], ["ok", fate, fate], [], None)
+        for event in billing.EVENTS:
+            m.pay_invoices(0, book(), [pay()], [], [], (event, 1, True))
+        m.pay_invoices(
+            0, book(), [pay("INV-1", "900.00")], [], [], ("answer is recalled", 2, False)
+        )
+        m.redraft(0, [pay()], [])
+    finally:
+        m.teardown()
+    _assert_reached(reached, _TURNS_REACH)
