@@ -336,6 +336,14 @@ async def test_no_turn_follows_once_what_the_task_rests_on_is_taken_away(
     assert await lone.rows(tables.steps, subject=task["id"]) == []
 
 
+async def test_cancelling_a_task_between_turns_rejects_the_action_that_it_awaits(lone, ann, rita):
+    task, bill = await held_bill(lone, ann)
+    await ann.ok("POST", f"/v1/tasks/{task['id']}/cancel", json={})
+    assert await ending(ann, task) == ("failed", "cancelled", "cancelled", ["task_cancelled"])
+    await reaches(ann, bill, "rejected", "cancelled")
+    assert (await rita.try_approve(bill)).problem == (409, "not_in_review")
+
+
 async def test_a_recalled_answer_freezes_what_rests_on_it_and_no_redraft_uses_it(lone, ann, bob):
     task = await first_turn(lone, ann, create())
     await answer(lone)

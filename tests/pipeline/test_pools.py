@@ -31,6 +31,7 @@ from tests.support import lone_broker
 from tests.support.lone_broker import MODEL
 from tests.support.migrated import migrated_database
 from tests.support.waiting import eventually
+from tests.usage.spending import answer, used
 
 LAYOUT = Layout(pool_of={"bigbank": "bank"})
 POSTGRES = pytest.param("postgres", marks=pytest.mark.servers)
@@ -97,6 +98,17 @@ async def test_a_pooled_accounts_messages_travel_only_on_its_topics(shared, monk
         assert (await bo.action(action["id"]))["state"] == "done"
     working = {topic.name for topic in LAYOUT.topics("bank") if topic.purpose != "dead-letters"}
     assert set(sent) - {feed.name for feed in LAYOUT.feeds} == working
+
+
+async def test_the_tokens_of_a_failure_after_a_cancel_count_in_a_pool_too(shared):
+    async with pool_beside(shared) as pool:
+        _, bo = users(shared)
+        task = await bo.start()
+        step_id = (await pool.next(ExtractRequest)).step_id
+        await bo.ok("POST", f"/v1/tasks/{task['id']}/cancel", json={})
+        failure = StepFailed(step_id=step_id, code="timeout", detail="", tokens=used(70))
+        await answer(shared, "extractor", failure, "bank")
+        assert (await bo.task(task["id"]))["usage"]["input_tokens"] == 70
 
 
 @pytest.mark.parametrize("pooled", [True, False], ids=["the pool's step", "a shared step"])

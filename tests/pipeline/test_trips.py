@@ -11,6 +11,7 @@ from sluicegate_broker.store.database import StoreUnavailable, open_store
 from tests.support.claims import ESTIMATE, pay, report
 from tests.support.lone_broker import LoneBroker
 from tests.support.waiting import eventually
+from tests.usage.spending import used
 
 r = tables.revocations.c
 OF_ACCOUNT = sa.select(r.user_id).where(r.account == sa.bindparam("owner")).order_by(r.user_id)
@@ -52,6 +53,7 @@ async def store(postgres):
 async def test_a_lone_task_takes_at_most_45_trips_from_request_to_payout(postgres, tmp_path, trips):
     async with LoneBroker(tmp_path, postgres.create_database()).running() as lone:
         ann, counts = lone.user("ann", "agent", "system"), []
+        lone.tokens = used(1_000)
         for claim in "12345":
             await ann.put_claim(claim)
             await lone.add_document(ann, ESTIMATE, record=f"claim/{claim}")

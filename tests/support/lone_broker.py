@@ -111,6 +111,8 @@ class LoneBroker:
         self.bus = Bus(self.transport, self._keys)
         self.encoder = word_vectors
         self.embedding_model = None
+        # What each extraction and draft claims to have used.
+        self.tokens = None
         kinds = (ParseRequest, EmbedRequest, ExtractRequest, DraftRequest, Order, Lease, DeadLetter)
         self.inbox = {kind: asyncio.Queue() for kind in kinds}
 
@@ -201,7 +203,9 @@ class LoneBroker:
         """Answer the next extract step by quoting every passage whole, and give its request."""
         request = await self.next(ExtractRequest)
         facts = tuple(FactSpan(handle=p.handle, start=0, end=len(p.text)) for p in request.passages)
-        result = ExtractResult(step_id=request.step_id, facts=facts, model=MODEL)
+        result = ExtractResult(
+            step_id=request.step_id, facts=facts, model=MODEL, tokens=self.tokens
+        )
         await self.send("extractor", result)
         return request
 
@@ -209,7 +213,9 @@ class LoneBroker:
         """Answer the next draft step, and give its request."""
         request = await self.next(DraftRequest)
         raw = tuple(p if isinstance(p, str) else json.dumps(p) for p in proposals)
-        result = DraftResult(step_id=request.step_id, text=text, proposals=raw, model=MODEL)
+        result = DraftResult(
+            step_id=request.step_id, text=text, proposals=raw, model=MODEL, tokens=self.tokens
+        )
         await self.send("drafter", result)
         return request
 

@@ -18,6 +18,7 @@ from sluicegate_contracts import (
     StepFailed,
     Suspicion,
 )
+from sluicegate_infra import token_tally
 from sluicegate_models.choose import open_model
 from tests.sources.company import frame
 from tests.support.claims import reaches, report
@@ -81,7 +82,9 @@ async def _drafts(lone, api):
     async def drafted(answer):
         task = await api.start(MARKER)
         await lone.extract()
-        await lone.send("drafter", await answer(await lone.next(DraftRequest)))
+        token_tally.begin(tally := [])
+        answered = await answer(await lone.next(DraftRequest))
+        await lone.send("drafter", token_tally.with_tokens(answered, tally))
         await api.task(task["id"])
 
     async def leak(step):

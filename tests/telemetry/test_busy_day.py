@@ -76,6 +76,8 @@ def test_only_a_stage_with_open_steps_has_an_age_and_the_others_read_zero(day):
 def test_tokens_are_those_that_the_model_server_counted(day):
     used = {p.labels["gen_ai.token.type"]: p for p in day.points if p.name.startswith("gen_ai.")}
     assert (used["input"].total, used["output"].total) == (READ_TOKENS, 9)
+    counted = [p for p in day.points if p.name == "sluicegate.tokens"]
+    assert {p.labels["type"]: p.total for p in counted} == {"input": READ_TOKENS, "output": 9}
     assert used["input"].labels == {
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": "openai",

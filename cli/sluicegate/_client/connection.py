@@ -254,7 +254,7 @@ class Connection:
         match answer:
             case {"detail": str(detail), "code": str(code)} if status >= 400:
                 raise SluicegateError(code, detail, status, answer)
-            case {"id": str()} | {"items": list()} if status < 300:
+            case {"id": str()} | {"items": list()} | {"usage": dict()} if status < 300:
                 return dict(answer)
         detail = f"{self.url} answered with HTTP {status}, and not as a broker does."
         raise SluicegateError("unexpected_answer", detail, status)
