@@ -7,10 +7,13 @@ import time
 import pytest
 import pytest_asyncio
 
+from sluicegate import AsyncClient, SluicegateError
+from sluicegate_broker.erasure import retention
+from sluicegate_broker.restore import quarantine
 from sluicegate_broker.store import tables
 from sluicegate_contracts import ParseRequest, StepFailed
 from tests.api.shared_broker import SharedBroker, needing_attention, redraft, reject
-from tests.erasure.erasing import erase, places_with
+from tests.erasure.erasing import erase, is_erased, places_with
 from tests.support.bills import (
     BILL,
     FIND_LIMIT,
@@ -24,6 +27,7 @@ from tests.support.bills import (
     pay_bill,
     turn,
 )
+from tests.support.browser import signed_in
 from tests.support.claims import ESTIMATE, backdate, reaches, report, standing
 from tests.support.lone_broker import DATABASES, database_for
 from tests.support.waiting import eventually
@@ -36,6 +40,7 @@ async def shared(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("turns")
     broker = SharedBroker(folder / "site", database_for(request, folder))
     add_bills(broker)
+    broker.configure("[retention]\ntasks_days = 60")
     async with broker.running():
         yield broker
 
@@ -396,3 +401,71 @@ async def test_a_replay_sees_the_exposure_that_each_turn_had(lone, ann, bob):
     assert [(each["action"], each["would_be"]) for each in page["items"]] == [
         (paying["id"], "review")
     ]
+
+
+async def test_an_answer_expires_with_its_task_once_no_redraft_rests_on_it(lone, ann, rita):
+    task = await first_turn(lone, ann, create())
+    await answer(lone, BILL | {"contact": "Ysolde Marchbanks"})
+    await turn(lone)
+    (*_, result) = (await ann.task(task["id"]))["documents"]
+    new = (await redraft(ann, task["id"])).body
+    await turn(lone, pay_bill())
+    paying = await last_action(ann, new)
+    await lone.query(tables.tasks.update().filter_by(account=lone.account).values(created_at=1))
+    await retention.expire(lone.broker)
+    assert not await is_erased(ann, result)
+    await reject(rita, paying)
+    await retention.expire(lone.broker)
+    assert await places_with(lone, "Marchbanks") <= {"file"}
+
+
+async def test_the_client_waits_through_the_turns_but_not_for_a_person(lone, ann):
+    async with AsyncClient(
+        lone.url, ann.headers["Authorization"].removeprefix("Bearer ")
+    ) as client:
+        held, bill = await held_bill(lone, ann)
+        assert (await client.wait_for_task(held["id"])).awaits == bill["id"]
+        task = await first_turn(lone, ann, create())
+        leased = await lone.lease()
+        with pytest.raises(SluicegateError, match="is still sending"):
+            await client.wait_for_task(task["id"], timeout=0)
+        await answer(lone, leased=leased)
+        await turn(lone)
+        ended = await client.wait_for_task(task["id"])
+    assert (ended.outcome, ended.awaits, ended.actions[0].result) == ("sent", None, {"id": "B-1"})
+
+
+async def test_lineage_leads_to_results_limits_and_cells_and_keeps_each_turn_apart(lone, ann):
+    task = await first_turn(lone, ann, FIND_LIMIT)
+    await answer(lone, LIMIT)
+    await turn(lone, create())
+    await answer(lone, BILL | {"contact": "Perpetua"})
+    await turn(lone, pay_bill(), PAY_LINES)
+    _, created, paying, lines = (await ann.task(task["id"]))["actions"]
+    browser = await signed_in(lone, "bob", "auditor", "reviewer")
+    pages = [await browser.get(f"/audit/actions/{e['id']}") for e in (created, paying, lines)]
+    pages += [await browser.get(f"{at}/tasks/{task['id']}") for at in ("/audit", "")]
+    review = await browser.get(f"/actions/{created['id']}")
+    assert {each.status for each in (*pages, review)} == {200}
+    first, second, third, whole, _ = (" ".join(e.tree.text().split()) for e in pages)
+    assert "Perpetua" not in first + review.tree.text() and "Perpetua" in second
+    assert "Gave the value of bill" in second and "From create_bill.id, in the answer to" in second
+    assert "Gave a limit on amount" in third and "at most find_limit.most" in third
+    assert "what Labour Written by the model" in third and "amount 150.00 From guide.txt" in third
+    assert "Gave the value of bill" in whole and "Task took another turn" in whole
+
+
+async def test_a_mail_whose_task_stops_at_a_rejection_needs_attention(lone, ann, rita, estimate):
+    as_mail = tables.documents.update().filter_by(id=estimate["id"]).values(mail_kind="message")
+    await lone.query(as_mail)
+    task, bill = await held_bill(lone, ann)
+    await reject(rita, bill)
+    assert await ending(ann, task) == ("completed", "rejected", None, ["not_continued"])
+
+
+async def test_a_restore_ends_a_task_that_may_have_gone_on_since(lone, ann, rita):
+    task, bill = await held_bill(lone, ann)
+    await quarantine.quarantine(lone.broker, "declared")
+    assert (await rita.try_settle(bill, "done", reference="B-1")).status == 200
+    assert await ending(ann, task) == ("failed", "failed", "restored", ["task_failed"])
+    assert (await redraft(ann, task["id"])).problem == (409, "already_sent")

@@ -39,6 +39,7 @@ def test_copies_reach_the_request(cc, given, copies):
         (mail({"source": "text", "type": "line"}), "no line argument named cc"),
         (mail(request={"method": "POST", "path": "/"}), "has no `request`"),
         (mail(arguments={"to": BOUND}, destinations=[], audience="staff", lookup=True), "`lookup`"),
+        (mail(continues=True), "no `result` or `continues`"),
     ],
 )
 def test_a_mail_tools_fault_is_named(tool, named):

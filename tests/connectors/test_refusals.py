@@ -122,6 +122,12 @@ def test_https_and_loopback_are_taken(url):
         (f'{POST}, status = {{ path = "/s/{{_key}}" }}', "", "the request does not send"),
         (f'{POST}, idempotent = true, status = {{ path = "/{{_action}}" }}', "", "does not send"),
         (f'{POST}, idempotent = true, status = {{ path = "/{{_key}}/{{b}}" }}', "", "no argument"),
+        (
+            f'{POST}, idempotent = true, status = {{ path = "/{{_key}}" }}, '
+            'done_when = { path = "status", values = ["ok"] }',
+            "",
+            "with `done_when`, a status check needs `state`",
+        ),
     ],
 )
 def test_a_tools_fault_is_named(request_, arguments, named):

@@ -69,8 +69,14 @@ def quiet_records(before: float, retriable_since: float) -> Due:
 
 
 def closed_tasks(before: float, retriable_since: float) -> Due:
-    closed = ~_task_is_open(retriable_since)
-    return Due(t.id, t.created_at, [t.erased_at.is_(None), t.created_at <= before, closed])
+    # Its results go with it, and a redraft's open action may rest on one.
+    gave, e = actions.alias("gave").c, exposures.c
+    lends = sa.exists().where(
+        *(gave.task_id == t.id, gave.message_id.is_(None), e.document_id == gave.result_id),
+        *(a.task_id == e.task_id, a.state.in_(_OPEN_ACTIONS)),
+    )
+    closed = [~_task_is_open(retriable_since), ~lends]
+    return Due(t.id, t.created_at, [t.erased_at.is_(None), t.created_at <= before, *closed])
 
 
 def unused_uploads(before: float, retriable_since: float) -> Due:
