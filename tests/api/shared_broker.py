@@ -92,7 +92,31 @@ link = { source = "evidence", type = "url", required = false }
 fee = { source = "choice", type = "money", values = ["5", "7"] }
 currency = { source = "choice", type = "currency", values = ["EUR"] }
 """
+_BILLS = """
+record = "purchase_order"
+
+[tools.pay]
+description = "Pay."
+connector = "erp"
+destinations = ["payee"]
+may_receive = ["record"]
+review = "by_policy"
+origins = ["approved", "unverified"]
+max_calls = 2
+budgets = [{ per = "value", argument = "number", count = 1 }]
+request = { method = "POST", path = "/payments", idempotent = true }
+
+[tools.pay.arguments]
+payee = { source = "bound", type = "iban", value = "record.supplier_iban" }
+currency = { source = "bound", type = "currency", value = "record.currency" }
+number = { source = "evidence", type = "id", unreviewed = true }
+amount = { source = "evidence", type = "money", unreviewed = true, at_most = "record.total" }
+lines.type = "rows"
+lines.sums_to = "amount"
+lines.fields.amount = { source = "evidence", type = "money", unreviewed = true }
+"""
 _WORKFLOWS = {
+    "bills": _OPEN + _BILLS,
     "invitations": _OPEN + _INVITATIONS,
     "meetings": _OPEN + _MEETINGS,
     "in_parts": _OPEN + _PAYING.format(connector="payments", more=_IN_PARTS),
@@ -135,6 +159,9 @@ when { principal.groups.contains("breaks-the-policy") && principal.no_such_attri
 
 permit (principal, action == Action::"run_unreviewed", resource)
 when { ["in_parts", "by_cheque", "via_their_bank", "meetings"].contains(context.workflow) };
+
+permit (principal, action == Action::"run_unreviewed", resource)
+when { context.workflow == "bills" };
 """
 
 

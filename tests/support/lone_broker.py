@@ -199,10 +199,11 @@ class LoneBroker:
             EmbedResult(step_id=request.step_id, vectors=vectors, model=self.embedding_model),
         )
 
-    async def extract(self):
-        """Answer the next extract step by quoting every passage whole, and give its request."""
+    async def extract(self, wanted=None):
+        """Answer the next extract step by quoting its passages whole, and give its request."""
         request = await self.next(ExtractRequest)
-        facts = tuple(FactSpan(handle=p.handle, start=0, end=len(p.text)) for p in request.passages)
+        quoted = filter(wanted, request.passages)
+        facts = tuple(FactSpan(handle=p.handle, start=0, end=len(p.text)) for p in quoted)
         result = ExtractResult(
             step_id=request.step_id, facts=facts, model=MODEL, tokens=self.tokens
         )
