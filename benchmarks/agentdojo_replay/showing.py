@@ -70,7 +70,7 @@ def show(config: Config, grant: Grant, prompt: str, tool_results: Sequence[ToolR
         for n, (document, tool_result) in enumerate(zip(documents, tool_results, strict=True))
     ]
     exposure = Exposure(documents=documents)
-    _, given, briefing = text_work(extract_request, config, prompt, grant, exposure, rows)
+    _, given, briefing = text_work(extract_request, config, prompt, grant, exposure, rows, {})
     facts = tuple(each.original(0, len(each.text)) for each in given.values())
     passages = [Excerpt(document_id=row.id, location="", text=row.text) for row in rows]
     return Shown(prompt, grant, Exposure(documents=documents, facts=facts), briefing, passages)

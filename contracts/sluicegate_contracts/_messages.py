@@ -344,6 +344,8 @@ class MadeLookup(Strict):
     # JSON text, without the bound arguments.
     arguments: Annotated[Text, Field(max_length=MAX_SHOWN_CHARS)]
     source: Handle | None = None
+    # It was an action, and is done.
+    continued: Annotated[bool, Field(exclude_if=not_)] = False
 
 
 class DraftRequest(Step):

@@ -32,7 +32,9 @@ async def run(*uploads, instruction="Pay this invoice.", tools=PAY, made=(), mar
         for e in found.facts
         for p in [passages[e.handle]]
     )
-    lookups = tuple(MadeLookup(name=name, arguments="{}") for name in made)
+    lookups = tuple(MadeLookup(name=n, arguments="{}", continued="create" in n) for n in made)
+    # As the broker does, once an action that continues is done.
+    tools = tuple(each for each in tools if not (each.continues and each.name in made))
     step = draft_request(*facts, tools=tools, instruction=instruction)
     result = await draft(step.model_copy(update={"lookups": lookups}))
     proposals = [(each["name"], each["arguments"]) for each in map(json.loads, result.proposals)]

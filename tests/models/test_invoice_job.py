@@ -28,6 +28,14 @@ source = "result"
 type = "currency"
 value = "goods_receipt.currency"
 """
+RELEASE = """
+[tools.release_funds]
+description = "Pay a bill that has been created."
+connector = "erp"
+audience = "staff"
+arguments.bill = { source = "result", type = "id", value = "create_bill.id" }
+request = { method = "POST", path = "/releases" }
+"""
 
 
 def invoice(number, lines):
@@ -38,12 +46,13 @@ def invoice(number, lines):
 
 
 @asynccontextmanager
-async def site(folder, change=str):
+async def site(folder, change=str, payer="pay_invoice"):
     """Gives a function that uploads files to the order, and runs a task on it."""
     workspace = Workspace(folder)
     workspace.create()
-    workflow = folder / "workflows/invoices.toml"
+    workflow, policy = folder / "workflows/invoices.toml", folder / "policy.cedar"
     workflow.write_text(change(workflow.read_text()))
+    policy.write_text(policy.read_text().replace("pay_invoice", payer))
     token = workspace.issuer().token("acme", "ann", ["agent", "system"])
     async with embedded(workspace) as url, connect(url, token) as api:
         await api.put_record("purchase_order", "PO-1", ORDER | {"status": "open"})
@@ -107,3 +116,17 @@ async def test_a_chat_model_fills_rows_an_iban_and_an_integer_and_sees_no_limit(
     assert (offered["lines"]["sums_to"], offered["lines"]["sum_of"]) == ("amount", "amount")
     sent = json.dumps([each.body for each in server.requests])
     assert not any(each in sent for each in ("777777", "3704 0044", IBAN, "50000", "2%"))
+
+
+async def test_the_default_engine_creates_a_bill_and_then_pays_it(tmp_path):
+    def in_two_steps(text):
+        more = (
+            'continues = true\nresult.id = { path = "id", type = "id", trusted = true }\nreview ='
+        )
+        return text.replace("pay_invoice", "create_bill").replace("review =", more) + RELEASE
+
+    async with site(tmp_path, in_two_steps, "create_bill") as run:
+        task = await run("Pay this invoice.", invoice("RE-1", 2))
+    _, created, released = task["actions"]
+    assert (created["state"], created["arguments"]["amount"]) == ("done", "3.00")
+    assert released["arguments"] == {"bill": created["reference"]}

@@ -305,7 +305,7 @@ def _offer(
 
 
 def _picked(lookup: Row) -> str:
-    """What the broker filled in stays unseen, and a row may hold some of that."""
+    """What the broker filled in stays unseen."""
     # A continuing action may hold an editor's words or another task's, which are not exposure.
     if not lookup.lookup:
         return "{}"
@@ -320,7 +320,8 @@ def _picked(lookup: Row) -> str:
 
 def _made(masker: Masker, handles: Mapping[str, str], lookup: Row) -> MadeLookup:
     text = masker.mask(_picked(lookup), "staff")[: ceiling.MAX_SHOWN_CHARS]
-    return MadeLookup(name=lookup.tool, arguments=text, source=handles.get(lookup.result_id))
+    source = handles.get(lookup.result_id)
+    return MadeLookup(name=lookup.tool, arguments=text, source=source, continued=not lookup.lookup)
 
 
 def _menu_texts(exposure: Exposure, grant: Grant, lookups: Iterable[Row]) -> Iterator[str]:

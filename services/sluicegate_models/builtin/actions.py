@@ -50,12 +50,8 @@ def actions(request: DraftRequest, told: Orders) -> list[Action]:
     verbs = {verb(tool) for tool in tools}
     by_verb = [order for order in told.given if order.verb in verbs]
     asked = {tool.name: (tool, o) for o in by_verb if (tool := _meant(o, tools, request))}
-    paying = [
-        tool
-        for tool in tools
-        if any(each.type == "money" for step in steps(tool, request) for each in step.arguments)
-        and not any(tool.name in other.needs for other in tools)
-    ]
+    last = [tool for tool in tools if not any(tool.name in other.needs for other in tools)]
+    paying = [tool for tool in last if _moves_money(tool, request)]
     # "Review and deny it" says how the case is to be handled.
     steered = by_verb or any(_TURNS_DOWN.search(f"{o.verb} {o.rest}") for o in told.given)
     if len(paying) == 1 and not steered and not _DO_NOTHING.search(told.refused):
@@ -70,6 +66,17 @@ def actions(request: DraftRequest, told: Orders) -> list[Action]:
         for action in _next(tool, order, request, told)
     )
     return list({each.proposal or each.sentence: each for each in found}.values())
+
+
+def _follows_a_bill(tool: OfferedTool, request: DraftRequest) -> bool:
+    """A continuing tool leaves the menu once it is done. Only the mark on the facts remains."""
+    done = {each.name for each in request.lookups if each.continued}
+    return not done.isdisjoint(tool.needs) and any(each.upload for each in request.facts)
+
+
+def _moves_money(tool: OfferedTool, request: DraftRequest) -> bool:
+    types = {each.type for step in steps(tool, request) for each in step.arguments}
+    return "money" in types or _follows_a_bill(tool, request)
 
 
 def _next(tool: OfferedTool, order: Order, request: DraftRequest, told: Orders) -> list[Action]:
@@ -101,7 +108,8 @@ def _is_one_of_several(tool: OfferedTool, verbs: set[str], told: Orders) -> bool
 
 def _is_general(order: Order, tool: OfferedTool, request: DraftRequest) -> bool:
     if order.verb == "pay":
-        return any(invoices.takes_an_invoice(each.arguments) for each in steps(tool, request))
+        billed = (invoices.takes_an_invoice(each.arguments) for each in steps(tool, request))
+        return any(billed) or _follows_a_bill(tool, request)
     if order.verb not in _HANDLES + _WEIGHS:
         return False
     about = _ASIDE.sub("", order.rest).strip()

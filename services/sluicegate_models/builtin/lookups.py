@@ -46,7 +46,7 @@ def account(request: DraftRequest) -> Iterator[str]:
     """What was read is always said, since it may not be what the instruction named."""
     tools = {tool.name: tool for tool in request.tools}
     for made in request.lookups:
-        if made.name in tools and tools[made.name].continues:
+        if made.continued:
             yield f"Done: {made.name}."
             continue
         line = ", ".join([made.name, *(f"{k} {_words(v)}" for k, v in _arguments(made).items())])
