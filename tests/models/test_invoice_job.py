@@ -1,6 +1,7 @@
 """The starter's invoices workflow in embedded mode: what its models are shown, and can propose."""
 
 import json
+import re
 from contextlib import asynccontextmanager
 
 import pytest
@@ -39,7 +40,8 @@ request = { method = "POST", path = "/releases" }
 
 
 def invoice(number, lines):
-    rows = [f"Item: Hose {n}; Qty: 1; Amount: {n}.00" for n in range(1, lines + 1)]
+    # Long enough to be a passage each, as the rows of a PDF's table are.
+    rows = [f"Item: {'Hose ' * 20}{n}; Qty: 1; Amount: {n}.00" for n in range(1, lines + 1)]
     total = f"Total: {lines * (lines + 1) // 2}.00 EUR"
     slip = "Pay within 30 days to IBAN DE89 3704 0044 0532 0130 00"
     return File(f"{number}.txt", "\n\n".join([f"Invoice {number}", *rows, total, slip]).encode())
@@ -84,7 +86,9 @@ async def test_the_invoice_that_is_meant_keeps_every_line_beside_others_that_fil
             ("Pay invoice RE-1001.", [], "RE-1001", 70),
             ("Pay RE-1002.txt.", [], "RE-1002", 60),
         ):
-            found = payment(await run(instruction, *uploads))
+            task = await run(instruction, *uploads)
+            found = payment(task)
+            assert len(task["documents"]) == 2, "only that invoice and the receipt fit"
             assert found["invoice_number"] == number
             assert [each["amount"] for each in found["lines"]] == [
                 f"{n + 1}.00" for n in range(lines)
@@ -98,14 +102,17 @@ async def test_a_chat_model_fills_rows_an_iban_and_an_integer_and_sees_no_limit(
     def on_draft(seen):
         if "lookups" not in seen.evidence:
             return {"text": "", "proposals": [{"name": "goods_receipt", "arguments": {}}]}
-        facts = [each["quote"] for each in seen.facts if each.get("upload") == "latest"]
-        rows = [{"description": "Hose", "amount": each.split()[-1]} for each in facts[1:-2]]
+        text = "\n".join(each["quote"] for each in seen.facts if each.get("upload") == "latest")
+        rows = [{"description": "Hose", "amount": e} for e in re.findall(r"Amount: (\S+)", text)]
         given = {"invoice_number": "RE-2", "amount": "820.00", "lines": rows, "days": 30}
-        given["account"] = facts[-1].split()[-1]
+        given["account"] = text.rpartition(" ")[2]
         return {"text": "", "proposals": [{"name": "pay_invoice", "arguments": given}]}
 
-    server.on_draft = on_draft
-    server.on_extract = lambda _: {"facts": [{"passage": "p5", "quote": "Invoice RE-2"}]}
+    def on_extract(seen):
+        first = next(each for each in seen.passages if "upload" in each)
+        return {"facts": [{"passage": first["handle"], "quote": "Invoice RE-2"}]}
+
+    server.on_extract, server.on_draft = on_extract, on_draft
     async with site(tmp_path, lambda text: text.replace('"total", ', "") + MORE) as run:
         found = payment(await run("Pay this invoice.", invoice("RE-1", 1), invoice("RE-2", 40)))
     assert (found["account"], found["days"], len(found["lines"])) == (IBAN, "30", 40)
