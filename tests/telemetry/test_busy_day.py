@@ -77,7 +77,7 @@ def test_tokens_are_those_that_the_model_server_counted(day):
     used = {p.labels["gen_ai.token.type"]: p for p in day.points if p.name.startswith("gen_ai.")}
     assert (used["input"].total, used["output"].total) == (READ_TOKENS, 9)
     counted = [p for p in day.points if p.name == "sluicegate.tokens"]
-    assert {p.labels["type"]: p.total for p in counted} == {"input": READ_TOKENS, "output": 9}
+    assert {p.labels["type"]: p.value for p in counted} == {"input": READ_TOKENS, "output": 9}
     assert used["input"].labels == {
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": "openai",
