@@ -68,6 +68,8 @@ services:
       SLUICEGATE_OIDC_CLIENT_ID: console
     volumes:
       - broker-secrets:/run/sluicegate:ro
+      # After a change, run `docker compose kill --signal HUP broker`. If your editor replaces
+      # files, a single mounted file stays as it was until `docker compose restart broker`.
       - ./infra/deploy/compose/sluicegate.toml:/etc/sluicegate/sluicegate.toml:ro
       - ./cli/sluicegate/starter/policy.cedar:/etc/sluicegate/policy.cedar:ro
       - ./cli/sluicegate/starter/workflows:/etc/sluicegate/workflows:ro

@@ -29,16 +29,17 @@ async def repeat(
     broker: Broker,
     signal: str,
     do_some: Callable[[], Awaitable[bool]],
-    tick_seconds: float = 0.5,
+    tick_seconds: float | Callable[[], float] = 0.5,
     wait_first: bool = False,
 ) -> None:
     """Call `do_some` until it says that it is done, then wait for a commit that brings more."""
     failures = 0
+    tick = tick_seconds if callable(tick_seconds) else lambda: tick_seconds
     if task := asyncio.current_task():
         task.set_name(f"repeat {signal}")
     with broker.store.signals.watch(signal) as changed:
         if wait_first:
-            await changed(tick_seconds)
+            await changed(tick())
         while True:
             try:
                 busy = await _past_bad_rows(broker, do_some)
@@ -49,4 +50,4 @@ async def repeat(
             else:
                 failures = 0
                 if not busy:
-                    await changed(tick_seconds)
+                    await changed(tick())

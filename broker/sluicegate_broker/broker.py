@@ -2,9 +2,12 @@
 
 import asyncio
 import hmac
+import secrets
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field, replace
 
 from sluicegate_contracts._topics import Layout, Topic
 from sluicegate_contracts._wire import Frame, Part
@@ -19,9 +22,26 @@ _LAST_JOBS_SECONDS = 2
 _MOST_LATE_STEPS = 64
 
 
-@dataclass(frozen=True)
+@dataclass
+class Replica:
+    """How far this process has come with reloads."""
+
+    id: str = field(default_factory=lambda: secrets.token_hex(4))
+    # When it took on the revision that it has. Waiting actions follow the latest.
+    since: float = field(default_factory=time.time)
+    # The last reload that it is done with, and why it has not applied the latest.
+    answered: str = ""
+    fault: str | None = None
+    reloading: asyncio.Lock = field(default_factory=asyncio.Lock)
+    # Each is entered before a configuration takes effect, and can refuse it with a SetupError.
+    preparations: list[Callable[[Config], AbstractAsyncContextManager[None]]] = field(
+        default_factory=list
+    )
+
+
+@dataclass
 class Broker:
-    """One replica's configuration and store."""
+    """One replica's configuration and store. A reload replaces `config`: see `snapshot`."""
 
     config: Config
     store: Store
@@ -54,6 +74,27 @@ class Broker:
     late_steps: dict[str, Row] = field(default_factory=dict)
     # That work, and the sends that await Kafka's answer.
     jobs: Jobs = field(default_factory=lambda: Jobs(_LAST_JOBS_SECONDS))
+    replica: Replica = field(default_factory=Replica)
+    _snapshot_of: "Broker | None" = field(default=None, repr=False)
+
+    @property
+    def live(self) -> "Broker":
+        """The one whose configuration a reload replaces."""
+        return self._snapshot_of or self
+
+    def snapshot(self) -> "Broker":
+        """With the configuration now in force, for good. Each request and batch takes one."""
+        return replace(self.live, _snapshot_of=self.live)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether there has been a reload since this snapshot."""
+        return self.config is not self.live.config
+
+    async def until_outdated(self) -> None:
+        with self.store.signals.watch("reloaded") as changed:
+            while not self.is_outdated:
+                await changed(3_600)
 
     @property
     def behind_with_text(self) -> list[str]:

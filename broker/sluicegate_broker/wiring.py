@@ -1,20 +1,23 @@
 """Wires one broker: embedded mode and production differ only in what they pass to `serve`."""
 
+import asyncio
 import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sluicegate_infra.bus import Bus
 from sluicegate_infra.settings import SetupError, from_environment
 from sluicegate_infra.tasks import running
 
-from .app import mailboxes, sources
+from .app import mailboxes
+from .app.sources import Sources
 from .broker import Broker
-from .config.checked import Config
+from .config.checked import Config, Reloadable
 from .config.production import ProductionSettings, production_config
-from .connectors import keeping_credentials
 from .entry.kafka.running import run_sources
 from .erasure.retention import keep_expiring
 from .events.publishing import keep_publishing
@@ -27,7 +30,8 @@ from .notices.announcing import keep_announcing
 from .pipeline.loops import run_pipeline
 from .pipeline.polling import keep_polling
 from .pipeline.reconfiguration import keep_actions_current
-from .pipeline.word_index import keep_indexing, set_language
+from .pipeline.reloading import as_a_replica, keep_credentials, obeying_reloads
+from .pipeline.word_index import keep_indexing
 from .restore.watch import Watch
 from .serving import serve_http
 from .store import schema, step_queue
@@ -85,16 +89,16 @@ async def serve(
         broker = Broker(
             config, store, ledger_key, bus.verify, _console_url(authenticator, listener), bus.layout
         )
-        await set_language(broker)
         async with (
             broker.text.running(),
             watch.keeping(broker) if watch else nullcontext(),
-            keeping_credentials(config.connectors.values()),
+            as_a_replica(broker),
+            running(keep_credentials(broker)),
             run_pipeline(broker, bus),
             run_upkeep(broker, bus),
-            running(keep_publishing(broker, bus)) if config.event_accounts else nullcontext(),
-            running(mailboxes.keep_filing(broker)) if config.mailboxes else nullcontext(),
-            run_sources(sources.callers(broker), bus),
+            running(keep_publishing(broker, bus), mailboxes.keep_filing(broker)),
+            run_sources(Sources(broker), bus),
+            obeying_reloads(broker),
             serve_http(broker, authenticator, listener),
         ):
             yield broker
@@ -108,10 +112,14 @@ async def _leave_once_outdated(store: Store) -> None:
 
 
 @asynccontextmanager
-async def serve_production(bus: Bus) -> AsyncIterator[Broker]:
-    """Run a broker as the environment configures it."""
+async def serve_production(
+    bus: Bus, signalled: asyncio.Event | None = None
+) -> AsyncIterator[Broker]:
+    """Run a broker as the environment configures it. It reloads whenever `signalled` is set."""
     settings = from_environment(ProductionSettings)
-    config = production_config(settings)
+    read = partial(production_config, settings)
+    reloadable = Reloadable(settings.config, read, signalled or asyncio.Event())
+    config = replace(read(), reloadable=reloadable)
     database = settings.database_url.get_secret_value()
     ledger_key = settings.ledger_key.get_secret_value().encode()
     with listen(settings.host, settings.port) as listener:

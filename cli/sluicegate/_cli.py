@@ -20,6 +20,7 @@ from ._commands.operations.arguments import app as operations_commands
 from ._commands.options import AsJson, EnvFiles, Folder, OneFile
 from ._commands.recall.arguments import app as recall_commands
 from ._commands.redteam import app as redteam_commands
+from ._commands.reload.arguments import app as reload_commands
 from ._commands.tasks.arguments import app as task_commands
 from ._failure import Exit, Failure, Stopped
 
@@ -134,11 +135,15 @@ def check(
             metavar="FILE", readable=False, help="A saved --json. Fail if the worst case has grown."
         ),
     ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="A running broker. Count what the change would touch."),
+    ] = None,
 ) -> None:
     """Validate the configuration, and show the worst that a hostile model could do."""
     from ._commands.local import check_policy
 
-    raise typer.Exit(check_policy.check(folder, as_json, baseline))
+    raise typer.Exit(check_policy.check(folder, as_json, baseline, against))
 
 
 @app.command()
@@ -150,9 +155,12 @@ def up(
 ) -> None:
     """Run all five services in one process, on loopback."""
     _stop_quietly_while_loading()
+    from ._hangups import Hangups
+
+    hangups = Hangups()
     from ._commands.local import run_embedded
 
-    run_embedded.up(folder, port)
+    run_embedded.up(folder, port, hangups)
 
 
 @app.command()
@@ -183,17 +191,21 @@ def run(
 ) -> None:
     """Run one production process, on Kafka."""
     _stop_quietly_while_loading()
+    from ._hangups import Hangups
+
+    hangups = Hangups() if service == "broker" else None
     from ._inputs.env_files import load as load_env_files
 
     load_env_files(env_files or ())
     from ._commands.operations import run_service
 
-    run_service.run(service)
+    run_service.run(service, hangups)
 
 
 app.add_typer(intake_commands)
 app.add_typer(task_commands)
 app.add_typer(control_commands)
+app.add_typer(reload_commands)
 app.add_typer(recall_commands)
 app.add_typer(erasure_commands)
 app.add_typer(audit_commands, name="audit")

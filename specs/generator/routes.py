@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sluicegate_broker.app import (
     actions,
     alerts,
+    configuration,
     documents,
     erasures,
     holds,
@@ -50,6 +51,12 @@ class RecordFields(BaseModel):
         default_factory=list
     )
     recreate: Annotated[bool, Field(alias="_recreate")] = False
+
+
+class ConfigurationOutline(BaseModel):
+    """A configuration with no secret. Its form is the command's own, and can change."""
+
+    model_config = ConfigDict(extra="allow")
 
 
 @dataclass(frozen=True)
@@ -274,6 +281,25 @@ OPERATIONS = {
     ),
     "POST /v1/dead-letters/{id}/redrive": Operation(
         "redrive_dead_letter", "Handle a dead letter again", ADMIN, _OPERATOR
+    ),
+    "GET /v1/configuration/replicas": Operation(
+        "list_replicas", "List the running brokers, and the revision of each", ADMIN, _OPERATOR
+    ),
+    "POST /v1/configuration/preview": Operation(
+        "preview_configuration",
+        "Count what another configuration would touch",
+        ADMIN,
+        f"{_OPERATOR} The body is what `sluicegate check --against` makes, and is never run.",
+        body=ConfigurationOutline,
+        repeatable=True,
+    ),
+    "POST /v1/configuration/reload": Operation(
+        "reload_configuration",
+        "Have every broker read its folder again",
+        ADMIN,
+        _OPERATOR,
+        body=configuration.Reload,
+        repeatable=True,
     ),
 }
 

@@ -35,7 +35,8 @@ def cli(monkeypatch, capsys):
     # A command sets up logging and signals for a process that it takes to be its own.
     loggers = [logging.getLogger(name) for name in ("", "sluicegate", "sluicegate.parser")]
     before = [(logger, logger.level, logger.handlers[:]) for logger in loggers]
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    handlers = {number: signal.getsignal(number) for number in numbers}
     yield run
     logging.captureWarnings(False)
     for logger, level, logging_to in before:

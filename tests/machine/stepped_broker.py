@@ -129,10 +129,20 @@ class SteppedBroker:
     def __init__(self, run, issuer, replicas, database):
         self.run = run
         self.now = 1_800_000_000.0
-        self.deployed = "usual"
+        self._deployed = "usual"
         self._token = cache(issuer.token)
         self._replicas = replicas
         self._database = database
+
+    @property
+    def deployed(self):
+        return self._deployed
+
+    @deployed.setter
+    def deployed(self, name):
+        """The replicas of the one before are gone, so no action follows them any more."""
+        self._deployed = name
+        self._database.executescript("DELETE FROM deployment WHERE name = 'configuration'")
 
     @property
     def _broker(self):

@@ -7,7 +7,9 @@ import secrets
 import struct
 import zlib
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 import sqlalchemy as sa
@@ -15,6 +17,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from sluicegate._embedded.workspace import Workspace
 from sluicegate_broker import wiring
+from sluicegate_broker.config.checked import Reloadable
 from sluicegate_broker.config.folder import load
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.store import tables
@@ -142,10 +145,11 @@ class LoneBroker:
                     await stack.enter_async_context(self.bus.subscribe(topic, collect))
             listener = stack.enter_context(wiring.listen("127.0.0.1", 0))
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            self.reloadable = Reloadable(self.folder, partial(load, self.folder, _NO_SERVER))
             self.broker = await stack.enter_async_context(
                 wiring.serve(
                     Bus(self.transport, self._keys),
-                    load(self.folder, _NO_SERVER),
+                    replace(self.reloadable.read(), reloadable=self.reloadable),
                     self.database,
                     self._workspace.ledger_key(),
                     self._workspace.issuer().authenticator(),

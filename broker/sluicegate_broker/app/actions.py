@@ -121,7 +121,7 @@ async def _check_stands(
 
 def _refusal(why: Void) -> Refusal:
     """Raise it outside the transaction, so that the action stays void."""
-    return Refusal("conflict", why.code, why.sentence)
+    return Refusal("unavailable" if why == changes.BEHIND else "conflict", why.code, why.sentence)
 
 
 async def page(caller: Caller, query: ActionQuery) -> Page[ActionView]:

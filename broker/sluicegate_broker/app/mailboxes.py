@@ -79,17 +79,19 @@ async def _do_some(broker: Broker, name: str, waits: dict[tuple[str, Work], str]
 
 
 async def keep_filing(broker: Broker) -> None:
-    mailboxes = broker.config.mailboxes
     # Why each step last had to wait, so that the log says it once.
     waits: dict[tuple[str, Work], str] = {}
 
     async def one_of_each() -> bool:
+        now = broker.snapshot()
+        if not (mailboxes := now.config.mailboxes):
+            return False
         async with broker.store.no_transaction() as unit:
             due = await fetched_mails.mailboxes_with_work(unit)
         for account, gone in due - {(each.account, name) for name, each in mailboxes.items()}:
             async with broker.store.in_pipeline() as unit:
                 await hand_over_mail(broker.config, unit, account, gone)
         names = [name for name, each in mailboxes.items() if (each.account, name) in due]
-        return any([await _do_some(broker, name, waits) for name in names])
+        return any([await _do_some(now, name, waits) for name in names])
 
     await repeat(broker, SIGNAL, one_of_each)

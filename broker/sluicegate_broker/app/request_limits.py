@@ -21,7 +21,6 @@ class RequestLimits:
 
     def __init__(self, broker: Broker) -> None:
         self.broker = broker
-        self._roles = sorted(broker.config.roles)
         self._allowances: dict[str, tuple[float, float]] = {}
         self._requests = Capacity(_REQUESTS, "requests")
         self._bodies = Capacity(_BODY_BYTES, "uploads")
@@ -29,7 +28,7 @@ class RequestLimits:
     @contextmanager
     def admit(self, session: Session, size: int = 0, stops_work: bool = False) -> Iterator[None]:
         """For as long as a request lasts. `size` is the most bytes that will be read for it."""
-        session.require(*self._roles)
+        session.require(*sorted(self.broker.config.roles))
         self._spend(session.account)
         if is_urgent(session, stops_work):
             yield

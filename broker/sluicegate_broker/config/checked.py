@@ -1,9 +1,13 @@
 """The configuration that a broker runs with, and the questions that it answers."""
 
+import asyncio
 import hashlib
 import json
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
 from ..connectors import Connector
 from ..core.access import ROLES, Session, serves
@@ -22,6 +26,21 @@ from .retention import Retention
 from .search import SearchSettings
 from .sources import Source
 from .usage import UsageSettings
+
+
+@dataclass(frozen=True)
+class Reloadable:
+    """How a broker reads its folder again. Make it before the first reading."""
+
+    folder: Path
+    # With every check of a start. Raises SetupError.
+    read: "Callable[[], Config]"
+    # The process sets it on SIGHUP.
+    signalled: asyncio.Event = field(default_factory=asyncio.Event)
+    applied: "Callable[[Config], None]" = lambda _: None
+    # In embedded mode, the account in whose name the folder's owner asks for a reload.
+    owner: str | None = None
+    first_read_at: float = field(default_factory=time.time)
 
 
 @dataclass(frozen=True)
@@ -45,8 +64,11 @@ class Config:
     mailboxes: dict[str, Mailbox] = field(default_factory=dict)
     search: SearchSettings = field(default_factory=SearchSettings)
     usage: UsageSettings = field(default_factory=UsageSettings)
+    # Identifies the text of the files.
+    folder_revision: str = ""
+    reloadable: Reloadable | None = None
 
-    @property
+    @cached_property
     def roles(self) -> frozenset[str]:
         """The roles that mean something here. A token with none of them is not staff."""
         tools = (tool for workflow in self.workflows.values() for tool in workflow.tools.values())
@@ -81,7 +103,7 @@ class Config:
             detail = (
                 "This reaches every account, so it needs an admin of an operator account. If your "
                 f"account runs this deployment, add {json.dumps(session.account)} to "
-                "`operator_accounts` at the top of sluicegate.toml, and restart the broker."
+                "`operator_accounts` at the top of sluicegate.toml, and send the broker SIGHUP."
             )
             raise Refusal("forbidden", "operator_required", detail)
 

@@ -1,7 +1,10 @@
 """Reads the operator's folder: sluicegate.toml, policy.cedar and workflows/*.toml."""
 
+import hashlib
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
@@ -145,9 +148,20 @@ class Files:
                 spec.check_tool(tool, kind)
 
 
+def revision_of(folder: Path) -> str:
+    """The same wherever the files have the same text. It covers no secret or certificate."""
+    texts = {}
+    for pattern in ("sluicegate.toml", "[!.]*.cedar", "workflows/[!.]*.[tT][oO][mM][lL]"):
+        for path in folder.glob(pattern):
+            # `Files` says what is wrong with one that cannot be read.
+            with suppress(OSError):
+                texts[path.relative_to(folder).as_posix()] = path.read_text("utf-8-sig", "replace")
+    return hashlib.sha256(json.dumps(texts, sort_keys=True).encode()).hexdigest()[:16]
+
+
 def load(folder: Path, sinks: Sinks | None = None) -> Config:
     """Read and check the whole configuration, or raise a SetupError with file, line and key."""
-    files = Files(folder)
+    revision, files = revision_of(folder), Files(folder)
     main, connectors, notices = files.main, dict[str, Connector](), {}
     for name, spec in main.connectors.items():
         with files.main_file.at("connectors", name):
@@ -175,4 +189,5 @@ def load(folder: Path, sinks: Sinks | None = None) -> Config:
         main.mailboxes,
         main.search,
         main.usage,
+        folder_revision=revision,
     )

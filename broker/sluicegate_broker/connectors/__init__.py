@@ -3,7 +3,7 @@
 A new kind implements the two classes of `interface`, and is listed in `AnyConnectorSpec`.
 """
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import Annotated
 
@@ -30,10 +30,19 @@ __all__ = [
     "Sending",
     "Sinks",
     "Unsendable",
+    "hand_over_tokens",
     "keeping_credentials",
 ]
 
 AnyConnectorSpec = Annotated[SmtpSpec | HttpSpec | ImapSpec, by_type(SmtpSpec, HttpSpec, ImapSpec)]
+
+
+def hand_over_tokens(old: Mapping[str, Connector], new: Mapping[str, Connector]) -> None:
+    for name in old.keys() & new.keys():
+        earlier = old[name].access_tokens
+        for whose, tokens in new[name].access_tokens.items():
+            if whose in earlier:
+                tokens.go_on_from(earlier[whose])
 
 
 @asynccontextmanager

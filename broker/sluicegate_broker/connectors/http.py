@@ -113,6 +113,17 @@ class HttpSpec(ConnectorSpec):
             text = f"It cannot be sent. {error}"
         return Envelope(request=text, carries_id=ACTION in names_sent(tool))
 
+    def revision(self, account: str) -> str:
+        """Changes with where a request goes, as whom and in which units, and not with a secret."""
+        spec = self.by_account.get(_SHARED if self.credential else account)
+        whom = spec and spec.model_dump(mode="json", exclude={"ca_file"}, exclude_defaults=True)
+        header = self.idempotency_header if self.url else IDEMPOTENCY_HEADER
+        identity: list[object] = [self.server_url, header, whom]
+        # Only where it is set, since stored actions hold the revision without it.
+        if self.minor_units:
+            identity.append(self.minor_units)
+        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+
     def unplugged(self) -> "HttpSpec":
         most = self.max_response_bytes
         return HttpSpec(type="http", accounts=frozenset({"*"}), max_response_bytes=most)
@@ -155,16 +166,6 @@ class HttpConnector(Connector):
     def credential_refused(self, account: str) -> None:
         if credential := self.held.get(self._owner(account)):
             credential.refused()
-
-    def revision(self, account: str) -> str:
-        """Changes with where a request goes, as whom and in which units, and not with a secret."""
-        spec = self.spec.by_account.get(self._owner(account))
-        whom = spec and spec.model_dump(mode="json", exclude={"ca_file"}, exclude_defaults=True)
-        identity: list[object] = [self.spec.url and self.url, self.idempotency_header, whom]
-        # Only where it is set, since stored actions hold the revision without it.
-        if self.spec.minor_units:
-            identity.append(self.spec.minor_units)
-        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
 
     def request(self, sending: Sending) -> HttpRequest:
         if not self.spec.serves(sending.account):

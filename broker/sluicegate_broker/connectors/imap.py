@@ -96,6 +96,11 @@ class ImapSpec(MailServerSpec):
     def envelope(self, sending: Sending) -> NoReturn:
         raise Unsendable(f"Nothing is sent, since {_ONLY_FETCHES}.")
 
+    def revision(self, account: str) -> str:
+        """Changes with whatever gives a position another meaning."""
+        identity = [self.server_url, self.username, self.folder]
+        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
+
     def unplugged(self) -> "ImapSpec":
         return ImapSpec(type="imap", accounts=frozenset({"*"}))
 
@@ -137,11 +142,6 @@ class FetchingConnector(Connector):
 
     def notice(self, notice: Notice) -> NoReturn:
         raise AssertionError(_ONLY_FETCHES)
-
-    def revision(self, account: str) -> str:
-        """Changes with whatever gives a position another meaning."""
-        identity = [self.spec.server_url, self.spec.username, self.spec.folder]
-        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
 
     def credential_refused(self, account: str) -> None:
         for each in self.access_tokens.values():

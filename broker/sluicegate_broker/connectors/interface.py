@@ -53,6 +53,14 @@ class ConnectorSpec(Value, ABC):
         """For a reviewer, and so with nothing in which the operator may have put a secret."""
 
     @abstractmethod
+    def revision(self, account: str) -> str:
+        """Changes with where a request goes and as whom, and not with a secret. It is stored."""
+
+    def route(self, account: str) -> str:
+        """Changes as the revision does, except with the name that a sender is shown under."""
+        return self.revision(account)
+
+    @abstractmethod
     def unplugged(self) -> "ConnectorSpec":
         """One that sends to the sinks, for every account.
 
@@ -103,13 +111,11 @@ class Connector(ABC):
     def notice(self, notice: Notice) -> Request:
         """For an account that it serves. Raises CredentialUnavailable."""
 
-    @abstractmethod
     def revision(self, account: str) -> str:
-        """Changes with where a request goes and as whom, and not with a secret. It is stored."""
+        return self.spec.revision(account)
 
     def route(self, account: str) -> str:
-        """Changes as the revision does, except with the name that a sender is shown under."""
-        return self.revision(account)
+        return self.spec.route(account)
 
     @abstractmethod
     def credential_refused(self, account: str) -> None:

@@ -93,6 +93,14 @@ class SmtpSpec(MailServerSpec):
     def envelope(self, sending: Sending) -> Envelope:
         return Envelope(f"{self.sender_name} <{self.sender}>" if self.sender_name else self.sender)
 
+    def revision(self, account: str) -> str:
+        """Changes with where mail goes and as whom, and not with the password."""
+        identity = [self.sender, self.sender_name, self.host, self.port, self.tls, self.username]
+        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
+
+    def route(self, account: str) -> str:
+        return self.model_copy(update={"sender_name": ""}).revision(account)
+
     def unplugged(self) -> "SmtpSpec":
         return SmtpSpec(
             type="smtp", accounts=frozenset({"*"}), sender=self.sender, sender_name=self.sender_name
@@ -130,16 +138,6 @@ class MailConnector(Connector):
 
     def credential_refused(self, account: str) -> None:
         """The password is read afresh for each lease, so there is nothing to forget."""
-
-    def revision(self, account: str) -> str:
-        """Changes with where mail goes and as whom, and not with the password."""
-        spec = self.spec
-        identity = [spec.sender, spec.sender_name, spec.host, spec.port, spec.tls, spec.username]
-        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
-
-    def route(self, account: str) -> str:
-        nameless = self.spec.model_copy(update={"sender_name": ""})
-        return MailConnector(nameless, self.server).revision(account)
 
     def message_id(self, action_id: str) -> str:
         """The same for every attempt, so that a mail can be traced back to its action."""

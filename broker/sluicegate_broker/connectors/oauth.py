@@ -7,6 +7,7 @@ import ssl
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import attrgetter
 from urllib.parse import quote_plus
 
 import aiohttp
@@ -100,6 +101,12 @@ class AccessTokens:
 
     def header(self, until: float) -> Header:
         return Header(name="Authorization", value=f"Bearer {self.current(until)}")
+
+    def go_on_from(self, earlier: "AccessTokens") -> None:
+        """After a reload, so that no lease waits for a token that the same client already has."""
+        same = attrgetter("token_url", "client_id", "secret", "scopes", "audience", "refresh_token")
+        if same(self) == same(earlier):
+            self._token, self._replaced = earlier._token, earlier._replaced
 
     def refused(self) -> None:
         self._token, self._trouble = None, "the last one was refused"

@@ -148,7 +148,7 @@ async def keep_expiring(broker: Broker) -> None:
 
     async def pin_and_expire() -> bool:
         await pin_records(broker, pinned)
-        return await expire(broker)
+        return await expire(broker.snapshot())
 
     async with running(compaction.keep_compacting(broker)):
         await repeat(broker, SIGNAL, pin_and_expire, _TICK_SECONDS)

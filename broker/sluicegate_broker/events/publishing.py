@@ -1,7 +1,6 @@
 """Sends the events of what the sealer has queued. The pipeline does nothing for this."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from sluicegate_contracts._wire import Frame
 from sluicegate_infra.bus import Bus
@@ -68,4 +67,7 @@ async def publish(store: Store, bus: Bus) -> bool:
 
 
 async def keep_publishing(broker: Broker, bus: Bus) -> None:
-    await repeat(broker, EVENTS_QUEUED, partial(publish, broker.store, bus), _TICK_SECONDS)
+    async def publish_some() -> bool:
+        return bool(broker.config.event_accounts) and await publish(broker.store, bus)
+
+    await repeat(broker, EVENTS_QUEUED, publish_some, _TICK_SECONDS)

@@ -76,7 +76,13 @@ async def _in_a_child(job: bytes) -> Comparison:
     # None of the broker's secrets.
     env = {k: v for k, v in os.environ.items() if k.startswith(("PYTHON", "LD_"))}
     child = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-c", _CHILD, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=env
+        *(sys.executable, "-P", "-c", _CHILD),
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=DEVNULL,
+        env=env,
+        # Or the SIGHUP that asks a process group for a reload would end it.
+        start_new_session=True,
     )
     try:
         answer, _ = await child.communicate(job)

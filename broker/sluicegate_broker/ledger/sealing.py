@@ -203,12 +203,18 @@ async def hurry(store: Store, look: Callable[[], Awaitable[Status]]) -> None:
 
 async def keep_sealing(broker: Broker, bus: Bus) -> None:
     """Two loops, so that sealing goes on while the bus is away."""
-    told, key = broker.config.event_accounts, chain.signing_key(broker.ledger_key)
-    sealing = partial(seal, broker.store, key, told)
+    key = chain.signing_key(broker.ledger_key)
+
+    async def sealing() -> bool:
+        return await seal(broker.store, key, broker.config.event_accounts)
+
+    def tick() -> float:
+        return _TICK_SECONDS_WITH_EVENTS if broker.config.event_accounts else _TICK_SECONDS
+
     publishing = partial(publish, broker.store, bus, key.public_key())
     try:
         async with running(
-            repeat(broker, _SEAL, sealing, _TICK_SECONDS_WITH_EVENTS if told else _TICK_SECONDS),
+            repeat(broker, _SEAL, sealing, tick),
             repeat(broker, _SEALED, publishing, 6 * _TICK_SECONDS),
         ):
             await asyncio.Event().wait()

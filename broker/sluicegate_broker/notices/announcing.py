@@ -1,7 +1,5 @@
 """The loop that gathers notices, and lets them out a few at a time."""
 
-from functools import partial
-
 from sluicegate_contracts._topics import Share
 
 from ..background import repeat
@@ -47,4 +45,9 @@ async def announce(broker: Broker) -> bool:
 
 async def keep_announcing(broker: Broker) -> None:
     """With no target, all that is left to do is to drop the notices of former ones."""
-    await repeat(broker, "notices", partial(announce, broker), 1 if broker.config.notices else 300)
+    await repeat(
+        broker,
+        "notices",
+        lambda: announce(broker.snapshot()),
+        lambda: 1 if broker.config.notices else 300,
+    )

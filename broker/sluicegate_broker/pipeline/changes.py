@@ -5,14 +5,14 @@ It asks no child, so it can run under the locks of the push, approval or lease t
 
 import hmac
 import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from ..broker import Broker
 from ..config.checked import Config
 from ..core import changes
-from ..core.approval import DIGEST_CHANGED, RECORD_CHANGED, Action, Void
+from ..core.approval import DIGEST_CHANGED, NOT_PERMITTED, RECORD_CHANGED, Action, Void
 from ..core.base import Refusal
 from ..core.decide import State, decide
 from ..core.differences import Changes
@@ -20,7 +20,7 @@ from ..core.grant import Grant, Narrowing, check_may_start, freeze
 from ..core.history import LIVE, PastAction
 from ..core.records import Record
 from ..core.redraft import narrowing_of
-from ..store import pending_actions, pipeline_queries
+from ..store import configurations, pending_actions, pipeline_queries
 from ..store.history import Histories
 from ..store.reservations import Reservations
 from ..store.tables import tasks
@@ -32,6 +32,23 @@ from .stale_marks import marks_under
 _RECORDS_AT_A_TIME = 25
 # The causes that an action can outlive.
 _OUTLIVED = (RECORD_CHANGED, DIGEST_CHANGED)
+# It voids nothing: the action is left to a broker that has the newest configuration.
+BEHIND = Void(
+    "superseded",
+    "broker_behind",
+    "This broker does not have the newest configuration yet, and did nothing. Try again shortly.",
+)
+BEHIND_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Fate:
+    """What becomes of a pending action that may no longer run as it is."""
+
+    row: Row
+    why: Void
+    new: Action | None = None
+    history: Sequence[PastAction] = ()
 
 
 def _task_of(action: Row) -> Row:
@@ -83,7 +100,8 @@ def _new_version(
     record: Record | None,
     history: Sequence[PastAction],
     reserved: Reservations,
-) -> Action | None:
+) -> Action | str | None:
+    """A sentence if it is a budget that allows none."""
     if row.lookup or row.attempts or row.doubted_at is not None or not _is_as_decided(row, action):
         return None
     grant = _grant_today(config, row, action, record)
@@ -101,16 +119,15 @@ def _new_version(
     )
     decision = decide(grant, action.exposure, state, examined)
     if decision.verdict != "review":
-        return None
+        return decision.explanation if decision.reasons == ("budget_exceeded",) else None
     salt, total = secrets.token_hex(32), decision.total or Decimal(0)
     return Action(new_id("act"), grant, action.exposure, decision, salt, total, action.editors)
 
 
-async def void_or_carry_over(
-    broker: Broker, unit: Unit, voided: Sequence[tuple[Row, Void]]
-) -> dict[str, Void]:
-    """End these locked, pending actions. Gives by id what became of each, to tell a caller."""
-    config, told = broker.config, {row.id: why for row, why in voided}
+async def fates(
+    config: Config, unit: Unit, voided: Sequence[tuple[Row, Void]], ended: Iterable[str] = ()
+) -> list[Fate]:
+    """It only reads. `ended` are the ids of other actions, which are taken to have been voided."""
     changed = {row.id: (row, actions.load(row)) for row, why in voided if why in _OUTLIVED}
     rows = [row for row, _ in changed.values()]
     # The new version is held, and reserves nothing. So this takes no lock on the budgets, and
@@ -120,20 +137,46 @@ async def void_or_carry_over(
         Histories.around(unit, rows),
         Reservations.of_tasks(unit, [(r.task_id, a.grant) for r, a in changed.values()], day=False),
     )
-    for id_ in told:
+    for id_ in (*ended, *(row.id for row, _ in voided)):
         reserved.release(id_)
+    found = []
     for row, why in voided:
-        new = None
-        if row.id in changed:
-            record = stored.get((row.account, row.record))
-            history = histories.of(row)
-            new = _new_version(config, row, changed[row.id][1], record, history, reserved)
+        if row.id not in changed:
+            found.append(Fate(row, why))
+            continue
+        record, history = stored.get((row.account, row.record)), histories.of(row)
+        new = _new_version(config, row, changed[row.id][1], record, history, reserved)
+        if isinstance(new, str):
+            found.append(Fate(row, replace(why, sentence=f"{why.sentence} {new}")))
+        else:
+            found.append(Fate(row, why, new, history))
+    return found
+
+
+def _rests_on_configuration(config: Config, row: Row, why: Void) -> bool:
+    if why in _OUTLIVED or why.code == "tool_withdrawn":
+        return bool(actions.revision_now(config, row, actions.load(row)) != row.revision)
+    return why == NOT_PERMITTED
+
+
+async def void_or_carry_over(
+    broker: Broker, unit: Unit, voided: Sequence[tuple[Row, Void]]
+) -> dict[str, Void]:
+    """End these locked, pending actions. Gives by id what became of each, to tell a caller."""
+    config, told = broker.config, {}
+    disputed = [row.id for row, why in voided if _rests_on_configuration(config, row, why)]
+    # Or two replicas would carry an action back and forth, and to the looser of their rules.
+    if disputed and await configurations.is_behind(unit, config.folder_revision):
+        told = dict.fromkeys(disputed, BEHIND)
+    for fate in await fates(config, unit, [each for each in voided if each[0].id not in told]):
+        row, why, new = fate.row, fate.why, fate.new
+        told[row.id] = why
         if new is None:
             actions.void(unit, row, why)
             continue
         actions.void(unit, row, why, replaced_by=new.id)
         marks = marks_under(new.grant, MARKS.validate_json(row.marks))
-        place = proposals.Place(row.position, row.round, history, replaces=row)
+        place = proposals.Place(row.position, row.round, fate.history, replaces=row)
         proposals.add_held(broker, unit, _task_of(row), new, marks, place)
         told[row.id] = replace(why, sentence=f"{why.sentence} The new version is {new.id}.")
     return told

@@ -13,7 +13,7 @@ from ..core import at_most, budgets
 from ..core.approval import NOT_PERMITTED, RESERVING, REVOKED, WITHDRAWN, Action, Void
 from ..core.history import objections
 from ..notices.delivery import lease_notices
-from ..store import controls, pending_actions, pipeline_queries, reservations
+from ..store import configurations, controls, pending_actions, pipeline_queries, reservations
 from ..store.history import Histories
 from ..store.reservations import Reservations
 from ..store.unit import Row, Unit
@@ -155,8 +155,10 @@ async def _try_to_lease(
 async def grant_leases(broker: Broker, unit: Unit, claims: Sequence[Claim]) -> None:
     """The first claim uses up its order, so no other claim can win that attempt.
 
-    The transaction shares `controls.LOCK`, so no lease is granted after a pause has returned.
+    The transaction shares `controls.LOCK`, so no lease is granted after a pause has returned,
+    nor under the old configuration after a reload has.
     """
+    broker = broker.snapshot()
     config = broker.config
     # A lease to a key that its executor has dropped would only turn into `unknown`.
     needed_until = unit.now + leases.MARGIN_SECONDS
@@ -178,12 +180,16 @@ async def grant_leases(broker: Broker, unit: Unit, claims: Sequence[Claim]) -> N
             continue
         row, action = batch.pop(step.subject)
         if row.state == "unknown" and not _may_be_checked(config, unit, row, action):
+            if await configurations.is_behind(unit, config.folder_revision):
+                actions.order(unit, row, step.traceparent, changes.BEHIND_SECONDS)
             continue
         if pauses.restored and row.state == "authorized" and not row.lookup:
             # Ending that pause orders it again. Only then is it known what to judge it by.
             actions.explain(unit, row, "restored", _RESTORED)
         elif row.state == "authorized" and (why := _barred(config, unit, row, action, now)):
-            await changes.void_or_carry_over(broker, unit, [(row, why)])
+            told = await changes.void_or_carry_over(broker, unit, [(row, why)])
+            if told[row.id] == changes.BEHIND:
+                actions.order(unit, row, step.traceparent, changes.BEHIND_SECONDS)
         elif pauses.cover(row.account, row.tool):
             # The outbox holds this one back until the pause ends.
             actions.order(unit, row, step.traceparent)

@@ -65,7 +65,8 @@ async def _take_own_steps(broker: Broker, stage: text_steps.AnyStage) -> bool:
     async with broker.store.no_transaction() as unit:
         ids = await step_queue.claim_own(unit, stage.stage, broker.behind_with_text)
     if ids:
-        await text_steps.Run(broker, stage, lambda _: True, reject).take(dict.fromkeys(ids))
+        run = text_steps.Run(broker.snapshot(), stage, lambda _: True, reject)
+        await run.take(dict.fromkeys(ids))
     await let_a_batch_gather(began, len(ids), step_queue.CLAIMED_AT_A_TIME)
     return len(ids) == step_queue.CLAIMED_AT_A_TIME
 
@@ -132,7 +133,8 @@ async def run_pipeline(broker: Broker, bus: Bus) -> AsyncIterator[None]:
             by_type[type(received.message)].append(received)
         for of_type in by_type.values():
             messages = [each.message for each in of_type]
-            await answers.take(broker, worker, end.pool, messages, partial(reject, of_type))
+            rejecting = partial(reject, of_type)
+            await answers.take(broker.snapshot(), worker, end.pool, messages, rejecting)
         await let_a_batch_gather(began, len(batch), BATCH)
 
     async def keep_deadlines() -> bool:

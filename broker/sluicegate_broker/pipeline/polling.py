@@ -31,14 +31,14 @@ def ids_of(config: Config, account: str | None = None) -> list[str]:
     ]
 
 
-async def _begin(broker: Broker) -> None:
-    """A restart may have brought the right password, so no mailbox waits out its back-off."""
+async def _begin(broker: Broker, is_start: bool) -> None:
+    """A start or reload may bring the right password, so no mailbox waits out its back-off."""
     async with broker.store.transaction() as unit:
         await unit.lock(polls.SIGNAL)
         await mailbox_renames.add_positions(broker.config, unit, unit.now)
         for row in await mailbox_positions.lock(unit, ids_of(broker.config)):
             # Embedded mode's executor has ended with the last broker.
-            if row.due_at is not None and not (row.lease_id and unit.postgres):
+            if row.due_at is not None and not (row.lease_id and (unit.postgres or not is_start)):
                 await mailbox_positions.change(unit, row, lease_id=None, due_at=unit.now)
 
 
@@ -104,18 +104,17 @@ async def _order(broker: Broker, unit: Unit, worth: Collection[str]) -> None:
 
 
 async def keep_polling(broker: Broker) -> None:
-    """Ends at once if there is no mailbox."""
-    has_begun = False
+    begun_under: Config | None = None
 
     async def order_due() -> bool:
-        nonlocal has_begun
-        if not has_begun:
-            await _begin(broker)
-            has_begun = True
-        if worth := await _worth_a_poll(broker):
+        nonlocal begun_under
+        now = broker.snapshot()
+        if now.config.mailboxes and now.config is not begun_under:
+            await _begin(now, is_start=begun_under is None)
+        begun_under = now.config
+        if now.config.mailboxes and (worth := await _worth_a_poll(now)):
             async with broker.store.transaction() as unit:
-                await _order(broker, unit, worth)
+                await _order(now, unit, worth)
         return False
 
-    if broker.config.mailboxes:
-        await repeat(broker, polls.SIGNAL, order_due)
+    await repeat(broker, polls.SIGNAL, order_due)

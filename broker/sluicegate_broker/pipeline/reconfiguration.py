@@ -1,7 +1,5 @@
 """After a change of configuration, carries waiting actions over or voids them, unasked."""
 
-import hashlib
-import json
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +8,7 @@ from dataclasses import dataclass, field
 from ..background import repeat
 from ..broker import Broker
 from ..config.checked import Config
-from ..core.approval import Void
+from ..core.approval import NOT_PERMITTED, Void
 from ..store import configurations, controls, pending_actions, pipeline_queries
 from ..store.damage import BAD_DATA
 from ..store.unit import Row, Unit, first_id_at
@@ -21,24 +19,15 @@ _TICK_SECONDS = 15
 _OVERLAP_SECONDS = 30
 
 
-def _digest(config: Config) -> str:
-    """Of all that an action's revision rests on."""
-    workflows = {name: each.model_dump() for name, each in config.workflows.items()}
-    connectors = {name: each.spec.model_dump() for name, each in config.connectors.items()}
-
-    def plain(value: object) -> object:
-        return sorted(value) if isinstance(value, frozenset | set) else str(value)
-
-    text = json.dumps([workflows, connectors], sort_keys=True, default=plain)
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-async def _outdated(config: Config, unit: Unit, rows: Sequence[Row]) -> list[tuple[Row, Void]]:
+async def outdated(config: Config, unit: Unit, rows: Sequence[Row]) -> list[tuple[Row, Void]]:
     versions, found = await pipeline_queries.record_versions(unit, rows), []
     for row in (each for each in rows if each.state in ("in_review", "authorized")):
         # Whatever next needs a damaged row reports it.
         with suppress(*BAD_DATA):
-            why = actions.check_present(config, row, actions.load(row), unit.now, versions)
+            action = actions.load(row)
+            why = actions.check_present(config, row, action, unit.now, versions)
+            if not why and row.state == "authorized" and not action.may_run(config.policy):
+                why = NOT_PERMITTED
             if why and why.state == "superseded":
                 found.append((row, why))
     return found
@@ -46,7 +35,7 @@ async def _outdated(config: Config, unit: Unit, rows: Sequence[Row]) -> list[tup
 
 async def _end(broker: Broker, unit: Unit, ids: Sequence[str]) -> None:
     rows = list((await pipeline_queries.lock_actions(unit, ids)).values())
-    await changes.void_or_carry_over(broker, unit, await _outdated(broker.config, unit, rows))
+    await changes.void_or_carry_over(broker, unit, await outdated(broker.config, unit, rows))
 
 
 @dataclass
@@ -63,7 +52,8 @@ class Sweep:
     async def once(self) -> bool:
         broker, config = self.broker, self.broker.config
         async with broker.store.transaction() as unit:
-            is_newest = await configurations.is_newest(unit, _digest(config), self.started_at)
+            revision = config.folder_revision
+            is_newest = await configurations.is_newest(unit, revision, self.started_at)
             # Until a restore is reconciled, nobody knows which of them have been sent.
             if not is_newest or (await controls.pauses_before_leasing(unit, ())).restored:
                 self._after = ""
@@ -72,12 +62,20 @@ class Sweep:
         for at in range(0, len(ids), pipeline_queries.BATCH):
             async with broker.store.no_transaction() as unit:
                 rows = await pending_actions.with_ids(unit, ids[at : at + pipeline_queries.BATCH])
-                outdated = [row.id for row, _ in await _outdated(config, unit, rows)]
-            if outdated:
-                await batches.run(broker, _end, outdated)
+                found = [row.id for row, _ in await outdated(config, unit, rows)]
+            if found:
+                await batches.run(broker, _end, found)
         self._after = first_id_at("act", began - _OVERLAP_SECONDS)
         return False
 
 
 async def keep_actions_current(broker: Broker) -> None:
-    await repeat(broker, "configuration", Sweep(broker).once, _TICK_SECONDS)
+    sweep = Sweep(broker.snapshot(), broker.replica.since)
+
+    async def once() -> bool:
+        nonlocal sweep
+        if sweep.broker.is_outdated:
+            sweep = Sweep(broker.snapshot(), broker.replica.since)
+        return await sweep.once()
+
+    await repeat(broker, "configuration", once, _TICK_SECONDS)

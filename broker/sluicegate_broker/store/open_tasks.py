@@ -1,19 +1,26 @@
 """Bounds how many tasks an account has running, so that a flood is refused and not stored."""
 
 import time
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
 from ..core.base import Refusal
-from .tables import steps
-from .unit import Unit
+from .tables import steps, tasks
+from .unit import Row, Unit
 
 _FRESH_SECONDS = 1
 # A running task has just one step, in one of these stages.
-_COUNT = sa.select(sa.func.count()).where(
-    steps.c.account == sa.bindparam("owner"),
-    steps.c.stage.in_(("retrieve", "query", "extract", "draft")),
-)
+_OF_A_TASK = steps.c.stage.in_(("retrieve", "query", "extract", "draft"))
+_COUNT = sa.select(sa.func.count()).where(steps.c.account == sa.bindparam("owner"), _OF_A_TASK)
+
+
+async def grants_after(unit: Unit, after: str, most: int) -> Sequence[Row]:
+    """A page of every account's running tasks, by id."""
+    t = tasks.c
+    running = t.id.in_(sa.select(steps.c.subject).where(_OF_A_TASK))
+    query = sa.select(t.id, t.account, t.frozen_grant).where(running, t.id > after)
+    return await unit.rows(query.order_by(t.id).limit(most))
 
 
 class OpenTasks:

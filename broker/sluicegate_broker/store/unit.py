@@ -38,7 +38,7 @@ _LOCK_SHARED = sa.select(sa.func.count(sa.func.pg_advisory_xact_lock_shared(_KEY
 
 
 def new_id(
-    kind: Literal["doc", "task", "act", "alrt", "dead", "note", "hold", "era", "att"],
+    kind: Literal["doc", "task", "act", "alrt", "dead", "note", "hold", "era", "att", "rld"],
 ) -> str:
     """Sorts by age, which gives lists their order and keeps index writes together."""
     return f"{kind}_{time.time_ns() // 1_000:014x}{secrets.token_hex(9)}"

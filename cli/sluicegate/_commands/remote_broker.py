@@ -32,9 +32,11 @@ def _token() -> str:
         raise Failure(str(error), Exit.SETUP) from None
 
 
-def with_broker(work: Callable[[Api], Awaitable[T]]) -> T:
+def with_broker(
+    work: Callable[[Api], Awaitable[T]], url: str | None = None, token: str | None = None
+) -> T:
     """Connect, do the work and disconnect, so that nothing is open while a person thinks."""
-    url, token = broker_url(), _token()
+    url, token = url or broker_url(), token or _token()
 
     async def connected() -> T:
         async with connect(url, token) as api:

@@ -1,17 +1,21 @@
 """Embedded mode: the five services in one process, on SQLite and an in-memory bus."""
 
+import asyncio
 import fcntl
 import secrets
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import replace
+from functools import partial
 
 import sluicegate_broker.wiring as broker
 import sluicegate_drafter.service as drafter
 import sluicegate_executor.service as executor
 import sluicegate_extractor.service as extractor
 import sluicegate_parser.service as parser
-from sluicegate_broker.config.checked import Config
+from sluicegate_broker.config.checked import Config, Reloadable
 from sluicegate_broker.config.folder import load
+from sluicegate_broker.config.policy.validation import validate
 from sluicegate_broker.connectors import Sinks
 from sluicegate_broker.core.workflow import Tool
 from sluicegate_contracts._topics import WORKERS, Worker
@@ -24,7 +28,7 @@ from sluicegate_models.model import Model
 from .http_sink import http_sink
 from .mail_sink import mail_sink
 from .port_file import announced
-from .workspace import Workspace
+from .workspace import OWNER, Workspace
 
 
 @contextmanager
@@ -39,22 +43,42 @@ def _alone_in(workspace: Workspace) -> Iterator[None]:
         yield
 
 
+def _validated(workspace: Workspace, sinks: Sinks) -> Config:
+    validate(workspace.folder)
+    return load(workspace.folder, sinks)
+
+
 @asynccontextmanager
 async def embedded(
-    workspace: Workspace, port: int = 0, model: Model | None = None, database: str | None = None
+    workspace: Workspace,
+    port: int = 0,
+    model: Model | None = None,
+    database: str | None = None,
+    signalled: asyncio.Event | None = None,
+    reloaded: Callable[[Config], None] = lambda _: None,
 ) -> AsyncIterator[str]:
     """Run until the context is left, and give the broker's URL.
 
     With no `model`, the environment names one as it does in production. `database` is a
-    PostgreSQL URL, for a benchmark of that database's retrieval.
+    PostgreSQL URL, for a benchmark of that database's retrieval. It reloads whenever `signalled`
+    is set, and calls `reloaded` after any reload.
     """
     # Before the lock, which would leave a data folder in a place that is no workspace.
     workspace.issuer()
     tools: list[Tool] = []
 
+    def tell_sink(config: Config) -> None:
+        tools[:] = (tool for each in config.workflows.values() for tool in each.tools.values())
+
+    def applied(config: Config) -> None:
+        tell_sink(config)
+        reloaded(config)
+
     def configuration(sinks: Sinks) -> Config:
-        loaded = load(workspace.folder, sinks)
-        tools.extend(tool for each in loaded.workflows.values() for tool in each.tools.values())
+        read = partial(_validated, workspace, sinks)
+        again = Reloadable(workspace.folder, read, signalled or asyncio.Event(), applied, OWNER)
+        loaded = replace(load(workspace.folder, sinks), reloadable=again)
+        tell_sink(loaded)
         return loaded
 
     with _alone_in(workspace):

@@ -11,6 +11,8 @@ from sluicegate_contracts._topics import WORKERS
 from sluicegate_infra.settings import SetupError, keys_variable
 
 STARTER = Path(__file__).parents[1] / "starter"
+# Whoever can read the folder's key asks for a reload as an admin of this account.
+OWNER = "sluicegate-workspace"
 _LEDGER_KEY = "SLUICEGATE_LEDGER_KEY"
 
 

@@ -15,6 +15,8 @@ config:
   settings: ""
   policy: ""
   workflows: {}
+  # With true, a change leaves the brokers running, and waits for `sluicegate reload`.
+  reload: false
 
 # All traffic is denied but this. Each is a list of NetworkPolicy rules, with `to` and `ports`.
 network:

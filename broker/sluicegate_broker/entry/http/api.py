@@ -12,6 +12,7 @@ from . import (
     actions,
     attention,
     audit,
+    configuration,
     controls,
     dead_letters,
     documents,
@@ -23,7 +24,18 @@ from . import (
 from .routing import as_json
 
 # They are tried in this order, so the busiest come first.
-_SUBJECTS = (tasks, actions, documents, records, attention, audit, erasure, controls, dead_letters)
+_SUBJECTS = (
+    tasks,
+    actions,
+    documents,
+    records,
+    attention,
+    audit,
+    erasure,
+    controls,
+    dead_letters,
+    configuration,
+)
 ROUTES = [route for subject in _SUBJECTS for route in subject.routes]
 
 

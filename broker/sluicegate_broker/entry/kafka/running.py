@@ -1,26 +1,72 @@
-"""Listens to each source."""
+"""Listens to each source that the configuration in force has."""
 
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import replace
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 
+from sluicegate_contracts._wire import Frame
 from sluicegate_infra.bus import Bus
+from sluicegate_infra.settings import SetupError
 
-from ...app import sources
-from ...app.caller import Caller
-from .taking import Taker
+from ...app.sources import Sources
+from ...config.checked import Config
+from ...config.sources import Source
+from .taking import Reloaded, Taker
+
+
+@dataclass(frozen=True)
+class _Consumers:
+    """Each source has a consumer of its own, so one that waits holds up no other."""
+
+    sources: Sources
+    bus: Bus
+    # By the source's name and topic.
+    _open: dict[tuple[str, str], AsyncExitStack] = field(default_factory=dict)
+
+    async def _take(self, name: str, topic: str, frames: Sequence[Frame]) -> None:
+        while True:
+            caller = await self.sources.caller(name, topic)
+            # Those that were taken before the reload are known, and count once.
+            with suppress(Reloaded):
+                return await Taker(caller, name, caller.broker.config.sources[name]).take(frames)
+
+    async def _listen(self, name: str, source: Source) -> None:
+        inlet = source.inlet(name)
+        if await self.sources.has_begun(name, source.topic):
+            # Kafka forgets an idle group, which must not then skip what has come since.
+            inlet = replace(inlet, start="earliest")
+        stack = self._open[name, source.topic] = AsyncExitStack()
+        try:
+            listening = self.bus.listen(inlet, partial(self._take, name, source.topic))
+            await stack.enter_async_context(listening)
+        except SetupError as error:
+            raise SetupError(f"sources.{name}: {error}") from None
+        await self.sources.note_begun(name, source.topic)
+
+    async def close(self, but: Config | None = None) -> None:
+        kept = {(name, each.topic) for name, each in but.sources.items()} if but else set()
+        for key in self._open.keys() - kept:
+            await self._open.pop(key).aclose()
+
+    @asynccontextmanager
+    async def changing_to(self, config: Config) -> AsyncIterator[None]:
+        """A new consumer takes nothing until `config` is in force, and goes if it never is."""
+        try:
+            for name, source in config.sources.items():
+                if (name, source.topic) not in self._open:
+                    await self._listen(name, source)
+            yield
+        finally:
+            await self.close(but=self.sources.broker.config)
 
 
 @asynccontextmanager
-async def run_sources(callers: Mapping[str, Caller], bus: Bus) -> AsyncIterator[None]:
-    """Each source has a consumer of its own, so one that waits holds up no other."""
-    async with AsyncExitStack() as stack:
-        for name, caller in callers.items():
-            source = caller.broker.config.sources[name]
-            inlet = source.inlet(name)
-            if await sources.has_begun(caller, name):
-                # Kafka forgets an idle group, which must not then skip what has come since.
-                inlet = replace(inlet, start="earliest")
-            await stack.enter_async_context(bus.listen(inlet, Taker(caller, name, source).take))
-            await sources.note_begun(caller, name)
+async def run_sources(sources: Sources, bus: Bus) -> AsyncIterator[None]:
+    consumers = _Consumers(sources, bus)
+    try:
+        async with consumers.changing_to(sources.broker.config):
+            sources.at_each_reload(consumers.changing_to)
         yield
+    finally:
+        await consumers.close()

@@ -26,6 +26,10 @@ _log = logging.getLogger("sluicegate.sources")
 _AT_A_TIME = 16
 
 
+class Reloaded(Exception):
+    """A message waits, and the configuration under which it was read has been replaced."""
+
+
 @dataclass(frozen=True)
 class Taker:
     """One source."""
@@ -68,6 +72,8 @@ class Taker:
                 if message.fault is None:
                     message.fault = Unfit(cause)
                     continue
+            if self.caller.broker.is_outdated:
+                raise Reloaded
             if waits % 60 == 5:
                 _log.warning("a source is waiting source=%s cause=%s", self.name, cause)
             await asyncio.sleep(back_off(waits, 0.05, 1))

@@ -31,7 +31,8 @@ def admitted(
     request: Request, session: Session, key: str | None = None, stops_work: bool = False
 ) -> Iterator[Caller]:
     limits = limits_of(request)
-    size = most_bytes(request, limits.broker.config.limits.file_bytes)
+    broker = limits.broker.snapshot()
+    size = most_bytes(request, broker.config.limits.file_bytes)
     with limits.admit(session, size, stops_work):
         parent = request.headers.get("traceparent")
-        yield Caller(limits.broker, session, key_for(request, key), parent, request.is_disconnected)
+        yield Caller(broker, session, key_for(request, key), parent, request.is_disconnected)

@@ -14,6 +14,7 @@ from ..._policy_check.growth import growth
 from ..._policy_check.printing import show
 from ..._policy_check.report import Report
 from ..._terminal.output import Terminal, error, print_json
+from ..reload import impact
 
 
 def _baseline(path: Path) -> Report:
@@ -34,7 +35,7 @@ def _baseline(path: Path) -> Report:
     raise Failure(f"{path}: {cause}. Save one with `sluicegate check DIR --json`.", Exit.SETUP)
 
 
-def check(folder: Path, as_json: bool, baseline: Path | None) -> Exit:
+def check(folder: Path, as_json: bool, baseline: Path | None, against: str | None) -> Exit:
     try:
         report = examine(folder)
     except Invalid as invalid:
@@ -43,6 +44,9 @@ def check(folder: Path, as_json: bool, baseline: Path | None) -> Exit:
         return Exit.SETUP
     grown = growth(_baseline(baseline), report) if baseline else []
     out = Terminal(stderr=as_json)
+    if against is not None:
+        impact.show(out, impact.preview(folder, against), "would touch")
+        out.blank()
     if as_json:
         print_json(report.model_dump(mode="json", exclude_defaults=True))
     if baseline is None:

@@ -4,6 +4,7 @@ import itertools
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 from importlib import import_module
 
 from sluicegate_contracts._topics import WORKERS, Service, member
@@ -14,9 +15,10 @@ from sluicegate_infra.kafka import KafkaTransport
 from sluicegate_infra.kafka_settings import KafkaSettings
 from sluicegate_infra.settings import SetupError, from_environment, key_ring, keys_variable
 
+from ..._hangups import Hangups
 from ..._process import serve_until_stopped
 
-Serve = Callable[[Bus], AbstractAsyncContextManager[object]]
+Serve = Callable[..., AbstractAsyncContextManager[object]]
 
 
 def _keys(service: Service, settings: KafkaSettings) -> dict[str, KeyRing]:
@@ -44,10 +46,13 @@ def _entry_point(service: Service) -> Serve:
 
 
 @asynccontextmanager
-async def _serving(service: Service) -> AsyncIterator[None]:
+async def _serving(service: Service, hangups: Hangups | None) -> AsyncIterator[None]:
     settings = from_environment(KafkaSettings)
     keys = _keys(service, settings)
     serve = _entry_point(service)
+    if hangups:
+        hangups.listen()
+        serve = partial(serve, signalled=hangups.reload)
     async with (
         serve_health(from_environment(HealthSettings)) as health,
         KafkaTransport(settings, service) as transport,
@@ -58,9 +63,8 @@ async def _serving(service: Service) -> AsyncIterator[None]:
         logging.getLogger(f"sluicegate.{service}").info("stopping")
 
 
-def run(service: Service) -> None:
+def run(service: Service, hangups: Hangups | None) -> None:
     log = logging.getLogger(f"sluicegate.{service}")
-    serve_until_stopped(
-        f"sluicegate-{service}", logging.INFO, _serving(service), lambda _: log.info("ready")
-    )
+    serving = _serving(service, hangups)
+    serve_until_stopped(f"sluicegate-{service}", logging.INFO, serving, lambda _: log.info("ready"))
     log.info("stopped")

@@ -46,9 +46,9 @@ spec:
   template:
     metadata:
       labels: *labels
-      {{- if $broker }}
+      {{- if and $broker (not $.Values.config.reload) }}
       annotations:
-        # A broker reads its configuration once, so a change must replace it.
+        # A broker reads changed files only when it is asked to, so a change replaces it.
         checksum/config: {{ toJson $.Values.config | sha256sum | quote }}
       {{- end }}
     spec:
