@@ -12,14 +12,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from sluicegate._demo.obedient_model import ObedientModel
 from sluicegate._embedded.services import embedded
 from sluicegate_broker.config.folder import revision_of
-from tests.cli.conftest import background, cli, sign_in, workspace  # noqa: F401
+from tests.cli.conftest import background, cli, model, workspace  # noqa: F401
 from tests.cli.harness import requests
 from tests.pipeline.test_reconfiguration import rewrite
 from tests.support.api import Api
-from tests.support.model_server import ModelServer
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -43,8 +41,8 @@ def _no_broker_is_named(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-def test_the_folder_s_owner_previews_and_reloads_with_no_token(cli, background, workspace):
-    url = background(embedded(workspace, model=ObedientModel()))
+def test_the_folder_s_owner_previews_and_reloads_with_no_token(cli, background, workspace, model):
+    url = background(embedded(workspace))
     ann = Api(url, workspace.issuer().token("acme", "ann", ["agent", "system"]))
 
     async def draft():
@@ -77,11 +75,8 @@ def test_the_folder_s_owner_previews_and_reloads_with_no_token(cli, background, 
     assert f"has revision {revision}" in cli("reload", workspace.folder, "--status").out
 
 
-def test_a_new_connector_with_no_url_sends_to_the_sink(cli, background, workspace, monkeypatch):
-    model = background(ModelServer())
+def test_a_new_connector_with_no_url_sends_to_the_sink(cli, background, workspace, model):
     model.on_draft = lambda _: {"text": "Done.", "proposals": [{"name": "ping", "arguments": {}}]}
-    for name, value in model.environment.items():
-        monkeypatch.setenv(name, value)
     url = background(embedded(workspace))
     with (workspace.folder / "sluicegate.toml").open("a") as main:
         main.write('\n[connectors.pager]\ntype = "http"\naccounts = ["*"]\n')
