@@ -26,7 +26,10 @@ roles = ["system"]
 records = ["ticket"]
 
 [sources.lost.on."*"]
-record = { kind = "ticket", id = "/id", fields = { customer_email = "/to", subject = "/subject" } }
+record.kind = "ticket"
+record.id = "/id"
+record.version = "/changed"
+record.fields = { customer_email = "/to", subject = "/subject" }
 """
 
 
@@ -69,7 +72,7 @@ async def test_a_reload_reaches_both_brokers_and_says_so_truthfully(cluster, ann
     code, printed = await command("reload", "--wait", "2")
     assert code == 4 and f"has revision {new}" in printed and f"has revision {old}" in printed
 
-    # Either broker may get a claim, and only the newest can lease what a task froze there.
+    # Either broker may get a claim, and the one that is behind must leave it to the other.
     for claim in ("1", "2"):
         assert (await reaches(ann, await payout(claim), "done"))["version"] == 1
     assert len(await cluster.sql("SELECT id FROM actions")) == 2
@@ -84,5 +87,5 @@ async def test_a_reload_reaches_both_brokers_and_says_so_truthfully(cluster, ann
     with (other / "sluicegate.toml").open("a") as main:
         main.write(SOURCE)
     code, printed = await command("reload")
-    assert code == 2 and "sources.lost: " in printed and f"{new} stays in force" in printed
+    assert code == 2 and "sources.lost: Kafka" in printed and f"{new} stays in force" in printed
     assert len(cluster.running("broker")) == 2

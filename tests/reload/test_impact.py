@@ -21,7 +21,7 @@ async def test_each_pending_action_ends_as_the_preview_said(stopped):
     async with stopped.running() as lone:
         ann, bob = lone.user("ann", "agent", "system"), lone.user("bob", "reviewer")
         doubted = await payout(lone, ann, "1")
-        await report(lone, await lone.lease(), "unknown", "no_answer")
+        await report(lone, await lone.lease(), "unknown", "no_answer", retryable=True)
         await eventually(lambda: lone.query(tables.actions.select().filter_by(state="authorized")))
         unreviewed = await payout(lone, ann, "2")
         approved = await payout(lone, ann, "3", assessed_amount="900")
