@@ -113,16 +113,17 @@ async def apply(broker: Broker, config: Config, answers: str, asker: Asker | Non
             last = await configurations.last_reload(unit)
         hand_over_tokens(old.connectors, config.connectors)
         live.config, replica.since, replica.fault = config, since, None
-        replica.answered = answers or (last.id if last else "")
         live.store.signals.send_all()
         _log.info("the configuration is reloaded revision=%s", revision)
         if config.reloadable:
             config.reloadable.applied(config)
-    # It is in force by now. If this fails, the next tick says so.
+    # It is in force by now, whatever else fails.
     with suppress(StoreUnavailable):
         async with live.store.transaction() as unit:
             # Waits for any lease that is being granted under the old one.
             await unit.lock(controls.LOCK)
+    replica.answered = last.id if last and not answers else answers
+    with suppress(StoreUnavailable):
         async with live.store.transaction() as unit:
             await _note(live, unit)
 
@@ -210,13 +211,16 @@ def obeying_reloads(broker: Broker) -> AbstractAsyncContextManager[None]:
 async def as_a_replica(broker: Broker) -> AsyncIterator[None]:
     """Enter it before the pipeline starts, so that the others know whose actions they meet."""
     async with broker.store.transaction() as unit:
-        await configurations.lock(unit)
         await set_language(unit, broker.config)
-        await configurations.drop_killed_replicas(unit)
         last, source = await configurations.last_reload(unit), broker.config.reloadable
         if last and not (source and source.first_read_at < last.asked_at):
             broker.replica.answered = last.id
-        await _note(broker, unit)
+    # A broker must start on a full disk too. Its first tick that can write makes up for this.
+    with suppress(StoreUnavailable):
+        async with broker.store.transaction() as unit:
+            await configurations.lock(unit)
+            await configurations.drop_killed_replicas(unit)
+            await _note(broker, unit)
     try:
         yield
     finally:
