@@ -446,7 +446,7 @@ async def test_a_copied_sqlite_file_is_reconciled_step_by_step(embedded, command
         await backdate(lone, executing, "quiet_at")
         assert (await restore("settle", "not_sent", executing["id"], *BY)).code == 0
 
-        assert "Those are: pay_claim" in await refused("sent", "pay_claims", "1")
+        assert "Such tools are: pay_claim" in await refused("sent", "pay_claims", "1")
         assert "such as claim/ID" in await refused("sent", "pay_claim", "ticket/1")
         statement = tmp_path / "statement.txt"
         statement.write_text("claim,amount\n4,420.00\n")

@@ -64,7 +64,7 @@ from sluicegate_contracts._json import load_json
 from . import budgets, holds
 from .arguments import Denial, same_values
 from .base import quoted
-from .decision import Decision, blocked, denied, held, overruled, shown_attempts
+from .decision import Decision, blocked, denied, overruled, shown_attempts
 from .exposure import Exposure
 from .grant import Grant, is_keyed_by_mail
 from .history import PastAction
@@ -246,7 +246,7 @@ def _examine(
             k: w for k, v in proposal.prose.items() if (w := sum((e.withheld for e in v), ()))
         },
     )
-    so_far = held(so_far, holds.in_the_proposal(proposal))
+    so_far = holds.added_to(so_far, holds.in_the_proposal(proposal))
     return so_far.model_copy(update={"explanation": outlet.attempted(so_far.explanation)})
 
 
@@ -304,7 +304,7 @@ def _decide(grant: Grant, exposure: Exposure, state: State, examined: Examined) 
     except PolicyError:
         raise Denial("policy_error", "The policy could not be evaluated.") from None
 
-    decision = held(so_far, holds.by_state(case, so_far, reserved, state.history, ruling))
+    decision = holds.added_to(so_far, holds.by_state(case, so_far, reserved, state.history, ruling))
     allowed = {"verdict": "allow", "reasons": ("permitted",), "explanation": _PERMITTED}
     return decision.model_copy(update={"total": total, **({} if decision.reasons else allowed)})
 

@@ -11,7 +11,6 @@ from pydantic import Field
 
 from .arguments import Denial
 from .base import Value
-from .explanations import Hold
 from .exposure import Exposure
 from .grant import Grant
 from .outlet import Leak, Outlet, Removal, Withheld
@@ -41,17 +40,6 @@ class Decision(Value):
     leaks: tuple[Leak, ...] = ()
     # What the policy was asked about. An approval works it out again.
     total: Decimal | None = None
-
-
-def held(decision: Decision, holds: Iterable[Hold]) -> Decision:
-    """With these reasons too."""
-    found = list(dict.fromkeys(holds))
-    more = {
-        "reasons": tuple(dict.fromkeys([*decision.reasons, *(each.code for each in found)])),
-        "explanation": " ".join([decision.explanation, *(e.sentence for e in found)]).strip(),
-        "remedies": tuple(dict.fromkeys([*decision.remedies, *(each.remedy for each in found)])),
-    }
-    return decision.model_copy(update=more)
 
 
 def shown_attempts(provenance: dict[str, Provenance], outlet: Outlet) -> list[str]:

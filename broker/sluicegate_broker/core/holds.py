@@ -1,6 +1,6 @@
 """Why a side effect waits for a person. The numbers are those of the list in `decide`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
 from . import at_most, budgets
@@ -17,6 +17,17 @@ from .recipients import closed_to_recipients
 from .resolving import Resolving
 from .values import ScalarType
 from .workflow import Argument, Bound, Choice, is_list
+
+
+def added_to(decision: Decision, holds: Iterable[Hold]) -> Decision:
+    """With these reasons too."""
+    found = list(dict.fromkeys(holds))
+    more = {
+        "reasons": tuple(dict.fromkeys([*decision.reasons, *(each.code for each in found)])),
+        "explanation": " ".join([decision.explanation, *(e.sentence for e in found)]).strip(),
+        "remedies": tuple(dict.fromkeys([*decision.remedies, *(each.remedy for each in found)])),
+    }
+    return decision.model_copy(update=more)
 
 
 def _may_carry(argument: Argument) -> bool:

@@ -195,7 +195,8 @@ class Reconciling:
         if not found:
             names = ", ".join(sorted({name for of, name in every if account in (None, of)}))
             detail = (
-                f"{quoted(tool)} is not a once-per-record tool here. Those are: {names or 'none'}."
+                f"{quoted(tool)} is not a once-per-record tool here, and has no budget by value "
+                f"and no `at_most`. Such tools are: {names or 'none'}."
             )
             raise _refusal("unknown_tool", detail)
         return found

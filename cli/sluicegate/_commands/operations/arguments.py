@@ -108,7 +108,7 @@ def sent(
     folder: Embedded = None,
     env_files: EnvFiles = None,
 ) -> None:
-    """Name the records that a once-per-record tool has run for since the backup."""
+    """Name the records that a tool such as a payout has run for since the backup."""
     from . import restore
 
     restore.sent(_deployment(folder, env_files), by, tool, account, records or (), file, none, undo)
