@@ -2,8 +2,8 @@
 
 import pytest
 
-from sluicegate_broker.core.access import label
 from sluicegate_broker.core.base import Refusal
+from sluicegate_broker.core.uploads import label
 from tests.core.scene import session
 
 

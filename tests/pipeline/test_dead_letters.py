@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 import sqlalchemy as sa
 
-from sluicegate_broker.pipeline import completion
+from sluicegate_broker.pipeline import endings
 from sluicegate_broker.store import dead_letters, tables
 from sluicegate_broker.store.database import StoreUnavailable
 from sluicegate_contracts import (
@@ -139,14 +139,14 @@ async def test_a_draft_counts_once_when_its_key_has_been_added(stopped):
 
 async def test_a_fault_undoes_its_redrive_and_once_mended_the_answer_counts(lone, ann, monkeypatch):
     task, _, draft = await awaiting_draft(lone, ann)
-    end, once = completion._end, {"Idempotency-Key": "a"}
+    end, once = endings.after_draft, {"Idempotency-Key": "a"}
 
     def faulty(*arguments):
         end(*arguments)
         raise RuntimeError(MARKER)
 
     with monkeypatch.context() as patched:
-        patched.setattr(completion, "_end", faulty)
+        patched.setattr(endings, "after_draft", faulty)
         letter = await kept(lone, lone.send("drafter", draft))
         reply = await redrive(lone, letter, once)
     assert (letter["cause"], reply.problem) == ("unprocessable", (409, "still_invalid"))

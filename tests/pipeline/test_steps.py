@@ -5,7 +5,7 @@ import json
 import pytest
 import sqlalchemy as sa
 
-from sluicegate_broker.pipeline import completion
+from sluicegate_broker.pipeline import endings
 from sluicegate_broker.store import tables
 from sluicegate_broker.store.writes import Writes
 from sluicegate_contracts import (
@@ -259,14 +259,14 @@ async def test_a_batch_of_answers_costs_one_statement_for_each_table(lone, ann, 
 
 async def test_an_answer_that_breaks_its_batch_is_set_aside_alone(lone, ann, monkeypatch):
     tasks, requests = await start_many(lone, ann, 3)
-    end = completion._end
+    end = endings.after_draft
 
     def fail_on_one(config, unit, task, *more):
         end(config, unit, task, *more)
         if task.instruction == "Task 1.":
             raise RuntimeError
 
-    monkeypatch.setattr(completion, "_end", fail_on_one)
+    monkeypatch.setattr(endings, "after_draft", fail_on_one)
     await lone.send("drafter", *drafts(requests))
     assert (await lone.next(DeadLetter)).cause == "unprocessable"
     views = [await ann.task(task["id"], wait=0 if task is tasks[1] else 30) for task in tasks]

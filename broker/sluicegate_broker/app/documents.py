@@ -12,9 +12,10 @@ from pydantic import Field, field_validator
 from sluicegate_contracts._fields import Id, Line
 from sluicegate_contracts._messages import MAX_PASSAGES
 
-from ..core.access import LIBRARY, UPLOADERS, Audience, Labels, label
+from ..core.access import LIBRARY, UPLOADERS, Audience, Labels
 from ..core.base import Refusal, Value, not_found
 from ..core.records import Record
+from ..core.uploads import label
 from ..store import documents, reads
 from ..store.intake import add_document
 from ..store.unit import Unit, new_id

@@ -16,9 +16,10 @@ from pydantic import (
 from sluicegate_contracts._fields import Line, Name
 from sluicegate_contracts._topics import Inlet
 
-from ..core.access import Audience, Identifier, Reader, label
+from ..core.access import Audience, Identifier, Reader
 from ..core.base import Refusal, Value
 from ..core.records import RecordKind
+from ..core.uploads import label
 from ..core.workflow import Workflow
 from .service_user import ServiceUser
 

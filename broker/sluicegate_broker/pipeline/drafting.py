@@ -12,7 +12,7 @@ from ..store.tables import tasks
 from ..store.unit import Unit
 from . import outbox, turns
 from .briefing import GIVEN, Briefing, draft_request, with_likeliest
-from .completion import block
+from .endings import block
 from .excluded_documents import quoted_warnings
 from .task_settings import note_model
 from .text_steps import Job, TextStage, unchanged

@@ -1,18 +1,23 @@
 """Builds the lease of an action that may be sent, and seals it to the executor that claimed it."""
 
 import hashlib
+import logging
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from sluicegate_contracts import Attachment, Claim, Lease, LeasedAction
 
+from ..broker import Broker
 from ..config.checked import Config
-from ..connectors import Sending
-from ..core.approval import Action
+from ..connectors import CredentialUnavailable, Sending, Unsendable
+from ..core.approval import Action, Void
+from ..core.history import PastAction
 from ..core.recipients import attachments
 from ..store import pipeline_queries, tables
 from ..store.unit import Row, Unit, new_step_id
-from . import actions
+from . import actions, idempotency
 
+_log = logging.getLogger("sluicegate.pipeline")
 # Covers clocks that differ, and the outcome's way back.
 MARGIN_SECONDS = 5
 
@@ -31,7 +36,7 @@ async def _attached(unit: Unit, action: Action) -> tuple[Attachment, ...]:
     return tuple(Attachment(name=d.name, content=files[d.id].content) for d in approved)
 
 
-async def queue(
+async def _queue(
     config: Config, unit: Unit, row: Row, action: Action, claim: Claim, key: str
 ) -> int:
     """Queue the lease of an action or, if it is `unknown`, of its status check. Gives its size."""
@@ -89,3 +94,29 @@ async def queue(
     message = Lease.seal(leased, claim).model_dump_json()
     unit.add_step("lease", row.account, row.id, here, message)
     return len(message)
+
+
+async def grant(
+    broker: Broker,
+    unit: Unit,
+    row: Row,
+    action: Action,
+    claim: Claim,
+    history: Sequence[PastAction],
+) -> int:
+    """Gives its size, which is 0 if it has to wait or cannot be sent."""
+    config, key = broker.config, row.idempotency_key
+    # While it waited, another action on the record may have spent the key.
+    if idempotency.runs_once(action) and not row.attempts and row.doubted_at is None:
+        key = idempotency.next_key(broker, row, action, history)
+    try:
+        return await _queue(config, unit, row, action, claim, key)
+    except CredentialUnavailable as error:
+        _log.warning("a credential is unavailable connector=%s", action.tool.connector)
+        if row.state == "authorized":
+            actions.explain(unit, row, "credential_unavailable", f"It waits. {error}")
+        actions.order(unit, row, row.traceparent, config.delivery.wait_after(2))
+    except Unsendable as error:
+        if row.state == "authorized":
+            actions.void(unit, row, Void("failed", "invalid_request", str(error)))
+    return 0

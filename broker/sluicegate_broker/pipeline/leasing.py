@@ -1,6 +1,5 @@
 """Answers a claim: checks everything again, and leases the exact request (guarantees 7, 8)."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +7,6 @@ from sluicegate_contracts import Claim
 
 from ..broker import Broker
 from ..config.checked import Config
-from ..connectors import CredentialUnavailable, Unsendable
 from ..core import at_most, budgets
 from ..core.approval import NOT_PERMITTED, RESERVING, REVOKED, WITHDRAWN, Action, Void
 from ..core.history import objections
@@ -21,7 +19,6 @@ from . import actions, changes, idempotency, leases, outbox
 from .batches import TooLargeTogether, answered
 from .polls import lease_polls
 
-_log = logging.getLogger("sluicegate.pipeline")
 _KEY_FORGOTTEN = Void("expired", "key_forgotten", "The endpoint may have forgotten its key by now.")
 _SENT_BEFORE = Void(
     "superseded", "sent_before_restore", "It ran for this record before the database was restored."
@@ -132,26 +129,6 @@ def _may_be_checked(config: Config, unit: Unit, row: Row, action: Action) -> boo
     return bool(request and request.status) and unchanged and unit.now >= row.quiet_at
 
 
-async def _try_to_lease(
-    broker: Broker, unit: Unit, row: Row, action: Action, claim: Claim, now: _Present
-) -> int:
-    config, key = broker.config, row.idempotency_key
-    # While it waited, another action on the record may have spent the key.
-    if idempotency.runs_once(action) and not row.attempts and row.doubted_at is None:
-        key = idempotency.next_key(broker, row, action, now.histories.of(row))
-    try:
-        return await leases.queue(config, unit, row, action, claim, key)
-    except CredentialUnavailable as error:
-        _log.warning("a credential is unavailable connector=%s", action.tool.connector)
-        if row.state == "authorized":
-            actions.explain(unit, row, "credential_unavailable", f"It waits. {error}")
-        actions.order(unit, row, row.traceparent, config.delivery.wait_after(2))
-    except Unsendable as error:
-        if row.state == "authorized":
-            actions.void(unit, row, Void("failed", "invalid_request", str(error)))
-    return 0
-
-
 async def grant_leases(broker: Broker, unit: Unit, claims: Sequence[Claim]) -> None:
     """The first claim uses up its order, so no other claim can win that attempt.
 
@@ -199,7 +176,7 @@ async def grant_leases(broker: Broker, unit: Unit, claims: Sequence[Claim]) -> N
         elif size > pipeline_queries.BATCH_BYTES:
             raise TooLargeTogether
         else:
-            size += await _try_to_lease(broker, unit, row, action, claim, now)
+            size += await leases.grant(broker, unit, row, action, claim, now.histories.of(row))
         for state in (state for moved, state, _ in unit.moves[-1:] if moved is row):
             if state not in RESERVING:
                 now.reserved.release(row.id)

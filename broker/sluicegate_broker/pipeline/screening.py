@@ -26,7 +26,8 @@ from ..store.unit import new_id
 from ..text.findings import Findings, Marks
 from .briefing import Shown
 from .stale_marks import marks_under
-from .text_checks import Checked, answers_about, check
+from .text_checks import Checked, check
+from .text_sources import answers_about
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def _find_private(job: jobs.FindPrivate) -> Iterator[list[tuple[str, int, int, s
 def _find_accounts(job: jobs.FindAccounts) -> Iterator[list[tuple[str, int, int, str]]]:
     known: set[str] = set()
     for text in job.texts:
-        new = []
+        new: list[tuple[str, int, int, str]] = []
         for each in find_accounts(text):
             if each.key not in known and len(known) < jobs.MAX_ACCOUNTS:
                 known.add(each.key)
