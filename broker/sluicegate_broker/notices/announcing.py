@@ -5,7 +5,7 @@ from sluicegate_contracts._topics import Share
 from ..background import repeat
 from ..broker import Broker
 from ..config.checked import Config
-from ..store import notices, tables
+from ..store import configurations, notices, tables
 from ..store.damage import working_on
 from ..store.unit import Unit
 from . import delivery
@@ -33,6 +33,9 @@ async def announce(broker: Broker) -> bool:
     async with broker.store.transaction() as unit:
         action_is_due, notice_is_due = await notices.what_is_due(unit)
         gathers = action_is_due and bool(broker.config.notices)
+        # It would use up an action's news on the targets that it knows.
+        if gathers and await configurations.is_behind(unit, broker.config.folder_revision):
+            gathers = False
         if not (gathers or notice_is_due):
             return False
         # One replica at a time, so that they fill the same notice and keep to one limit.

@@ -10,13 +10,14 @@ from ..broker import Broker
 from ..config.checked import Config
 from ..config.notices import Target
 from ..connectors import CredentialUnavailable, Notice, Request
-from ..store import controls, notices, step_queue
+from ..store import configurations, controls, notices, step_queue
 from ..store.plain_leases import add_lease
 from ..store.unit import Row, Unit
 from . import wording
 from .wording import Mention
 
 _log = logging.getLogger("sluicegate.notices")
+_BEHIND_SECONDS = 1
 # For an outcome that waits on the bus while a broker restarts.
 _MARGIN_SECONDS = 60
 
@@ -72,7 +73,11 @@ async def _still_true(unit: Unit, notice: Row) -> list[tuple[Row, float]]:
 async def _worth_sending(config: Config, unit: Unit, notice: Row) -> list[tuple[Row, float]]:
     """What a locked notice has left to say. With nothing, or nobody to say it to, it ends here."""
     if notice.target not in config.notices_for(notice.account):
-        await give_up(unit, notice, "target_removed")
+        if await configurations.is_behind(unit, config.folder_revision):
+            # The target may be new, and known to another broker.
+            await notices.change(unit, notice, due_at=unit.now + _BEHIND_SECONDS)
+        else:
+            await give_up(unit, notice, "target_removed")
         return []
     if not (found := await _still_true(unit, notice)):
         await _forget(unit, notice)
