@@ -17,7 +17,8 @@ from sluicegate_broker.config.folder import revision_of
 from tests.cli.conftest import background, cli, model, workspace  # noqa: F401
 from tests.cli.harness import requests
 from tests.pipeline.test_reconfiguration import rewrite
-from tests.support.api import Api
+from tests.support.api import PAYEE, Api
+from tests.support.claims import reaches, standing
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -89,6 +90,38 @@ def test_a_new_connector_with_no_url_sends_to_the_sink(cli, background, workspac
 
     assert asyncio.run(ping())["state"] == "done"
     assert [each["body"] for each in requests(workspace.outbox)] == [{"who": "ann"}]
+
+
+def test_an_invoice_s_payment_outlives_a_tighter_budget(cli, background, workspace, model):
+    lines = [{"description": "Hoses", "amount": "900.00"}]
+    payment = {"invoice_number": "R-17", "amount": "900.00", "lines": lines}
+    calls = iter([("goods_receipt", {}), ("pay_invoice", payment)])
+
+    def next_call(_):
+        name, arguments = next(calls)
+        return {"text": "Done.", "proposals": [{"name": name, "arguments": arguments}]}
+
+    model.on_draft = next_call
+    (receipt := workspace.lookups / "orders/PO-9/receipt.json").parent.mkdir(parents=True)
+    receipt.write_text('{"received": "500.00", "currency": "EUR"}')
+    url = background(embedded(workspace))
+    ann = Api(url, workspace.issuer().token("acme", "ann", ["agent", "system"]))
+
+    async def held():
+        order = {"supplier": "Alder", "supplier_iban": PAYEE, "total": "900.00"}
+        order |= {"currency": "EUR", "status": "open"}
+        await ann.ok("PUT", "/v1/records/purchase_order/PO-9", json=order)
+        await ann.upload("Invoice R-17. Hoses: 900.00 EUR.", record="purchase_order/PO-9")
+        return (await ann.run("PO-9", "Pay it.", workflow="invoices"))["actions"][1]
+
+    old = asyncio.run(held())
+    assert standing(old) == ("in_review", "over_limit")
+    rewrite(workspace, "workflows/invoices.toml", 'sum = "50000"', 'sum = "40000"')
+    (counts,) = cli("reload", workspace.folder, "--json").json["impact"]["items"]
+    assert (counts["tool"], counts["held_again"]) == ("pay_invoice", 1)
+    new = asyncio.run(ann.action(asyncio.run(reaches(ann, old, "superseded"))["replaced_by"]))
+    assert new["arguments"] == old["arguments"]
+    assert {*new["reasons"]} == {"over_limit", "changed"}
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from tests.pipeline.test_reconfiguration import rewrite
 from tests.reload.asking import CLAIMS, TIGHTER, operator, outline, preview, reload, touched
 from tests.reload.test_reloading import DEEP, NOTHING_UNREVIEWED
 from tests.sources.company import on_sqlite
-from tests.support.claims import pay, payout, reaches, report
+from tests.support.claims import pay, payout, propose, reaches, report
 from tests.support.waiting import eventually
 
 
@@ -106,3 +106,16 @@ async def test_a_policy_that_cannot_be_parsed_is_refused(lone):
         body = outline(lone.folder) | {"policy": policy}
         reply = await operator(lone).request("POST", "/v1/configuration/preview", json=body)
         assert reply.problem == (422, code)
+
+
+async def test_a_task_that_awaits_an_action_counts_as_running(stopped):
+    rewrite(stopped, CLAIMS, "[tools.deny_claim]", "[tools.deny_claim]\ncontinues = true")
+    async with stopped.running() as lone:
+        ann = lone.user("ann", "agent", "system")
+        await payout(lone, ann, "2", assessed_amount="900")
+        await ann.put_claim("1")
+        await propose(lone, ann, {"name": "deny_claim", "arguments": {"reason": "Late."}})
+        rewrite(lone, *TIGHTER)
+        foreseen = await preview(lone)
+        assert foreseen["running_tasks"] == 1
+        assert touched(foreseen) == {"pay_claim": {"held_again": 1, "tasks_held": 1}}

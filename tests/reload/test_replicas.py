@@ -3,8 +3,10 @@
 import pytest
 
 from sluicegate_broker.config.folder import revision_of
+from sluicegate_broker.notices import delivery
 from sluicegate_broker.store import tables
 from sluicegate_contracts import Lease, Order
+from tests.notices.announcing_broker import said, target
 from tests.pipeline.test_reconfiguration import rewrite
 from tests.reload.asking import TIGHTER, recorded, reload, replicas
 from tests.support.claims import payout, reaches
@@ -26,10 +28,10 @@ async def note_of(lone):
 
 
 async def says(lone, key, words):
-    async def said():
+    async def has_said():
         return words in ((await note_of(lone))[key] or "")
 
-    await eventually(said)
+    await eventually(has_said)
 
 
 async def test_a_replica_follows_once_its_folder_has_just_those_files(pair):
@@ -73,7 +75,7 @@ async def test_a_replica_that_is_behind_carries_nothing_back_to_its_looser_budge
     await reload(two)
 
     assert (await two.user("bob", "reviewer").try_approve(new)).problem == (503, "broker_behind")
-    # The order is to go out through the one that is behind.
+    # So that the order stays in the database, where the test finds it.
     await one.user("olga", "admin").ok("PUT", "/v1/pauses/account")
     await one.user("bob", "reviewer").approve(new, wait=0)
     (step,) = await one.query(tables.steps.select().filter_by(stage="order"))
@@ -83,3 +85,15 @@ async def test_a_replica_that_is_behind_carries_nothing_back_to_its_looser_budge
     )
     assert (await ann.action(new["id"], wait=0))["state"] == "authorized"
     assert len(await one.query(tables.actions.select())) == 2 and two.inbox[Lease].empty()
+
+
+async def test_a_replica_that_is_behind_drops_no_notice_of_a_new_target(pair):
+    one, two = pair
+    one.configure(target("chat", "acme"))
+    await reload(one)
+    await one.held_reply(one.user("ann", "agent", "system"))
+    await eventually(lambda: one.query(tables.notices.select()))
+    async with two.broker.store.transaction() as unit:
+        (notice,) = await unit.rows(tables.notices.select())
+        await delivery.order(two.broker.config, unit, notice)
+    assert said(await one.lease())[:2] == ("chat", "held")

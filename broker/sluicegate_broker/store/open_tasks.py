@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from ..core.base import Refusal
-from .tables import steps, tasks
+from .tables import actions, steps, tasks
 from .unit import Row, Unit
 
 _FRESH_SECONDS = 1
@@ -16,9 +16,12 @@ _COUNT = sa.select(sa.func.count()).where(steps.c.account == sa.bindparam("owner
 
 
 async def grants_after(unit: Unit, after: str, most: int) -> Sequence[Row]:
-    """A page of every account's running tasks, by id."""
-    t = tasks.c
-    running = t.id.in_(sa.select(steps.c.subject).where(_OF_A_TASK))
+    """A page of every account's tasks that run, or await an action to go on, by id."""
+    a, t = actions.c, tasks.c
+    # Each action that is under way has a deadline, and those are indexed.
+    awaiting = sa.select(a.task_id).join_from(actions, tasks)
+    awaiting = awaiting.where(a.due_at.is_not(None), a.position == t.awaits).correlate(None)
+    running = t.id.in_(sa.union(sa.select(steps.c.subject).where(_OF_A_TASK), awaiting))
     query = sa.select(t.id, t.account, t.frozen_grant).where(running, t.id > after)
     return await unit.rows(query.order_by(t.id).limit(most))
 
