@@ -70,6 +70,7 @@ async def test_proposes_the_number_the_gross_total_and_rows_that_add_up():
         ("Netto: 100,00; USt: 19,00; Brutto: 119,00", "119.00", ["100.00", "19.00"]),
         ("| Total station hire | 5.00 |\n| **Total** | **105.00** |", "105.00", ["100.00", "5.00"]),
         ("VAT: 19.00\nTotal: 119.00\nNet: 100.00; VAT: 19.00", "119.00", ["100.00", "19.00"]),
+        ("Merchandise: 100.00\nTax: 8.00\nTotal: 108.00", "108.00", ["100.00", "8.00"]),
         ("Total due by 11 April 2026: 100.00", "100.00", ["100.00"]),
     ],
 )
@@ -114,6 +115,10 @@ async def test_proposes_nothing_when_unsure_of_the_total(sums, why):
         ("Invoice\nCustomer no: 555\nNo. 17-B", "17-B"),
         ("Lieferschein: 5521\nRechnung Nr. 88 vom 12.03.2026\nLieferschein Nr. 5521", "88"),
         ("Invoice\nInvoice no: [PHONE_BCDFGHJK]", "[PHONE_BCDFGHJK]"),
+        ("Acme; Invoice\nTo; Invoice no.; Date\nMill Lane 4; 17; 12 Mar 2026", "17"),
+        ("Rechnung\nBelegnummer: 88; Datum: 12.03.2026", "88"),
+        ("FACTURE\nNuméro de facture : 88", "88"),
+        ("Invoice\nNo.: 1; Item: Sample; Amount: 0.00", None),
         ("Invoice\nOrder no: 555\nInvoice date: 12.03.2026", None),
         ("Invoice 12 March 2026", None),
         ("Invoice March 2026", None),
@@ -141,6 +146,7 @@ async def test_takes_a_number_only_if_it_is_the_invoices_and_whole(head, number)
     [
         *("Credit note 9", "Pro-forma invoice", "2. Mahnung", "Rechnungskorrektur", "Quote Q-1"),
         *("Payment reminder for invoice A-17", "Acme Ltd DELIVERY NOTE", "Notice of late payment"),
+        "Notice of late payment\nInvoice: A-17",
         "Invoice\nThis is not a tax invoice.",
         "Invoice\nStatement of account",
     ],
@@ -149,7 +155,7 @@ async def test_what_is_no_invoice_is_not_paid_and_nor_is_the_invoice_before_it(t
     other = NEW.replace("INVOICE", title)
     proposals, said = await run(other)
     assert not proposals and "does not look like an invoice" in said
-    assert await paid(OLD, other) == [("A-16", "700.00")] * ("DELIVERY" in title)
+    assert await paid(OLD, other) == []
 
 
 @pytest.mark.parametrize(

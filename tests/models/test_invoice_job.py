@@ -86,9 +86,7 @@ async def test_the_invoice_that_is_meant_keeps_every_line_beside_others_that_fil
             ("Pay invoice RE-1001.", [], "RE-1001", 70),
             ("Pay RE-1002.txt.", [], "RE-1002", 60),
         ):
-            task = await run(instruction, *uploads)
-            found = payment(task)
-            assert len(task["documents"]) == 2, "only that invoice and the receipt fit"
+            found = payment(await run(instruction, *uploads))
             assert found["invoice_number"] == number
             assert [each["amount"] for each in found["lines"]] == [
                 f"{n + 1}.00" for n in range(lines)

@@ -37,6 +37,7 @@ _LAST_AMOUNT = re.compile(
     rf"(?P<unit> ?{_SIGN})?(?P<credit>{_MINUS}|\)| ?CR)?$"
 )
 _LONGEST_AMOUNT = 40
+_WORD = re.compile(r"[^\W\d]{3}")
 _SUM = """total totals totale totaal sum amount balance value price summe gesamt gesamtsumme
     gesamtbetrag gesamtpreis betrag montant importe bedrag"""
 _DUE = "due payable pay owing zahlbetrag zahlen zahlender zahlungsbetrag payer pagar betalen"
@@ -113,11 +114,13 @@ def _amount(text: str) -> tuple[str, Decimal] | None:
 def _entries(line: str) -> Iterator[Entry]:
     """A table's row gives one, for its last amount. Sums that stand side by side give one each."""
     priced, texts = [], []
-    for header, text in _cells(line):
-        if found := _amount(text):
+    for header, text in (cells := _cells(line)):
+        # In "Item: Hose, 2 at 4.50; Amount: 9.00" the first figure is part of a description.
+        if (found := _amount(text)) and not (header and cells[1:] and _WORD.search(found[0])):
             priced.append((f"{header} {found[0]}".strip(), found[1]))
-        elif re.search(r"[^\W\d]{3}", text):
-            texts.append((bool(_DESCRIBES.search(header)), len(text), text))
+        elif _WORD.search(text):
+            is_label = _DESCRIBES.search(header) or (not header and _kind(text) != "item")
+            texts.append((bool(is_label), len(text), text))
     named, _, description = max(texts, default=(False, 0, ""))
     if description and (named or all(_kind(label) != "gross" for label, _ in priced)):
         untaxed = [each for each in priced if _kind(each[0]) != "tax"] or priced
@@ -129,14 +132,18 @@ def _entries(line: str) -> Iterator[Entry]:
 
 def _adding_up(entries: Sequence[Entry], total: Decimal) -> list[Entry]:
     """The first entries, without subtotals, if they come to the total. Included tax may follow."""
-    rows, running = [], Decimal(0)
-    for each in entries:
-        if each.kind in ("item", "tax") and each.amount:
+    # A subtotal under an unknown label shows only by repeating the sum so far.
+    for skips_repeats in (False, True):
+        rows, running = [], Decimal(0)
+        for each in (each for each in entries if each.kind in ("item", "tax") and each.amount):
             if running == total and each.kind == "tax":
                 break
-            rows.append(each)
-            running += each.amount
-    return rows if running == total else []
+            if not (skips_repeats and each.amount == running):
+                rows.append(each)
+                running += each.amount
+        if running == total:
+            return rows
+    return []
 
 
 def _is_confirmed(before: Sequence[Entry], total: Decimal) -> bool:

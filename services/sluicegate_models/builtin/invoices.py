@@ -25,9 +25,11 @@ _NO = r"(?:number|nummer|numéro|número|no|nr|n ?[°ºo]|id|#)\.?"
 _ID = rf"(?>{PLACEHOLDER}|(?=[a-z._/-]{{0,20}}\d)[a-z0-9]+(?:[._/-][a-z0-9]+)*)"
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}")
 _NUMBERED = rf"[ :#*|]*+({_ID})"
-_LABELLED = re.compile(rf"(?i)\b{_INVOICE}s?[ -]?{_NO}{_NUMBERED}")
+_LABELLED = re.compile(rf"(?i)\b(?:{_INVOICE}s?[ -]?{_NO}|{_NO} (?:de |di )?{_INVOICE}){_NUMBERED}")
 _IN_THE_TITLE = re.compile(rf"(?i)^[# *]*(?:\w+ )?{_INVOICE}(?=[ :]){_NUMBERED}")
-_BARE = re.compile(rf"(?i)^(?:document |beleg-?)?{_NO}{_NUMBERED}$")
+_BARE = re.compile(
+    rf"(?i)(?:^|; )(?:document |beleg-?)?{_NO}{_NUMBERED}(?=$|; (?!.*\d[.,]\d\d(?![.\d])))"
+)
 # Anything else may be a further part, for which an id has no room: "2026 / 17", "17 B".
 _AFTER_A_NUMBER = re.compile(
     rf"(?i)[.,]?$|[.,] | *[;|*)]| +(?:\W ?)?(?!(?:{MONTHS})\b)(?:[^\W\d]{{3}}|du |of |on )"
@@ -39,16 +41,16 @@ _NEVER_PAID = (
     r"|(?:draft|cancell\w+) invoice|\w*gutschrift|\w*mahnung|zahlungserinnerung|storno\w*"
     r"|rechnungskorrektur|korrekturrechnung|avoir|rappel|relance"
 )
-_DELIVERY = r"delivery note|packing (?:slip|list)|lieferschein|bon de livraison"
 # An invoice may refer to these, so they count only if they come before its own title.
 _PRECEDING = (
-    rf"{_DELIVERY}|quot(?:e|ation)|estimate|order confirmation|receipt|angebot|kostenvoranschlag"
-    r"|auftragsbestätigung|devis"
+    r"delivery note|packing (?:slip|list)|quot(?:e|ation)|estimate|order confirmation|receipt"
+    r"|lieferschein|angebot|offerte|kostenvoranschlag|auftragsbestätigung|bon de livraison|devis"
 )
 _TITLE = re.compile(
     rf"(?i)\b(?:(?P<never>{_NEVER_PAID})|(?P<other>{_PRECEDING})|(?:schluss)?{_INVOICE})\b"
 )
-_AFTER_A_TITLE = re.compile(rf"(?i)[ *]*(?:$|[(/|\u2013-]|{_NO} ?{_ID}|{_ID})")
+_AFTER_A_TITLE = re.compile(rf"(?i)[ *]*(?:$|[(/|;:\u2013-]|{_NO} ?{_ID}|{_ID})")
+_A_REFERENCE = re.compile(rf"(?i) ?: *{_ID}")
 _DISOWNED = re.compile(
     r"(?im)\bnot an? (?:\w+ )?invoice|\bkeine rechnung|^\W*(?:paid|bezahlt)(?: in full)?\W*$"
     r"|\bdo not pay|\bwill be (?:\w+ )?(?:collected|debited)|\babgebucht|\beingezogen"
@@ -94,11 +96,14 @@ def takes_an_invoice(arguments: Sequence[OfferedArgument]) -> bool:
 
 
 def _lines(texts: Iterable[str]) -> list[str]:
-    """A value on a line of its own is joined to the label above it."""
+    """Values on a line of their own are joined to the labels above them."""
     lines: list[str] = []
     for line in filter(None, (each.strip() for text in texts for each in text.split("\n"))):
-        is_value = re.fullmatch(r"(?:\S{1,3} )?\S*\d\S*(?: \S{1,3})?", line)
-        if is_value and lines and not re.search(r"\d(?![\d.,]* ?%)", lines[-1]):
+        has_labels = bool(lines) and not re.search(r"\d(?![\d.,]* ?%)|: ", lines[-1])
+        labels, values = lines[-1].split("; ") if has_labels else [], line.split("; ")
+        if len(labels) == len(values) > 1 and ": " not in line:
+            lines[-1] = "; ".join(map(": ".join, zip(labels, values, strict=True)))
+        elif len(labels) == 1 and re.fullmatch(r"(?:\S{1,3} )?\S*\d\S*(?: \S{1,3})?", line):
             lines[-1] += f" {line}"
         else:
             lines.append(line)
@@ -110,13 +115,13 @@ def _title(lines: Sequence[str]) -> str | None:
     first = None
     for line in lines:
         for title in _TITLE.finditer(line):
-            before, after = line[: title.start()], line[title.end() :]
+            before, after = line[: title.start()].rpartition("; ")[2], line[title.end() :]
             leads = len(before.split()) <= 2 and ":" not in before
             stands_out = title[0].isupper() or (leads and _AFTER_A_TITLE.match(after))
             is_heading = leads and len(line) < 80 and not line.endswith(".")
             if title["never"] and (stands_out or is_heading):
                 return title[0]
-            if stands_out and not after.startswith(":"):
+            if stands_out and not _A_REFERENCE.match(after):
                 first = first or title
     if first is None or _DISOWNED.search("\n".join(lines)):
         return ""
@@ -160,13 +165,10 @@ def _meant(request: ExtractRequest) -> list[ShownPassage]:
             return passages
     if not marks:
         raise Unsure("The task has no upload, or the one that is meant could not be read.")
-    if marks == ["named"] and (not found[1:] or "." in name):
-        return found[0][0]
-    if marks != ["latest"] or (said and found[1:]):
+    is_named = marks == ["named"] and "." in name
+    if found[1:] and not is_named and (said or marks != ["latest"]):
         raise Unsure("It is not clear which invoice is meant. Give only its number or file name.")
-    # A delivery note often comes with its invoice.
-    others = (e for e, lines in found if not re.fullmatch(_DELIVERY, _title(lines) or "", re.I))
-    return next(others, found[0][0])
+    return found[0][0]
 
 
 def invoice_facts(request: ExtractRequest) -> list[FactSpan]:

@@ -46,9 +46,9 @@ _ANY_ROW = """\
 Of a table's rows, quote only the first. The rest of that document is added for you."""
 
 _UPLOAD = """\
-Each "source" is one document, and higher numbers came later. Unless the instruction means \
-another, use the one marked "upload": it is the latest, or the file that the instruction names. \
-Take all of an action's values from one document."""
+Each "source" is one document. Unless the instruction means another, use the one marked "upload": \
+it is the latest, or the file that the instruction names. Take all of an action's values from one \
+document."""
 
 _DRAFT = """\
 You draft answers. You get the evidence as JSON, and then an instruction.
