@@ -261,9 +261,9 @@ async def test_an_answer_that_breaks_its_batch_is_set_aside_alone(lone, ann, mon
     tasks, requests = await start_many(lone, ann, 3)
     end = endings.after_draft
 
-    def fail_on_one(config, unit, task, *more):
-        end(config, unit, task, *more)
-        if task.instruction == "Task 1.":
+    def fail_on_one(config, unit, so_far, *more):
+        end(config, unit, so_far, *more)
+        if so_far.task.instruction == "Task 1.":
             raise RuntimeError
 
     monkeypatch.setattr(endings, "after_draft", fail_on_one)
