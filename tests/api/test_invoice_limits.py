@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from sluicegate_broker.restore.reconciling import Reconciling
 from sluicegate_broker.store import tables
 from sluicegate_contracts import Order
 from tests.core.invoice_scene import IBAN, OTHER_IBAN
@@ -108,6 +109,21 @@ async def test_the_limit_is_checked_again_at_the_lease(lone, ann):
     await lone.query(tables.actions.update().filter_by(id=first["id"]).values(late))
     await lone.claim(await lone.next(Order))
     await reaches(ann, second, "superseded", "over_limit")
+
+
+async def test_after_a_restore_a_person_decides_on_an_order_that_was_paid(lone, ann, rita):
+    await order(lone, ann)
+    async with lone.broker.store.transaction() as unit:
+        await Reconciling(lone.broker, unit, "olga").sent("pay", lone.account, ["1"], undo=False)
+    (action,) = await billed(lone, ann, bill())
+    await lone.claim(await lone.next(Order))
+    await reaches(ann, action, "superseded", "sent_before_restore")
+    task = await ann.ok("POST", f"/v1/tasks/{action['task']}/redraft", json={})
+    await lone.extract()
+    await lone.draft(bill())
+    (again,) = (await rita.task(task["id"]))["actions"]
+    assert (await rita.try_approve(again)).status == 200
+    assert (await lone.lease()).action_id == again["id"]
 
 
 def red(action):

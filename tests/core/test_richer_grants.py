@@ -1,4 +1,4 @@
-"""Checks 31 to 36 of `decide`: results, rows, budgets by value, limits, payees and lookups."""
+"""Checks 31 to 37 of `decide`: results, rows, budgets by value, limits, payees and turns."""
 
 from dataclasses import replace
 
@@ -252,8 +252,9 @@ def test_a_limit_that_is_missing_untrusted_or_in_another_currency_holds(calls):
     assert verdict(limited("receipt.received"), exposure(*calls)) == UNKNOWN
 
 
-def test_a_limit_is_as_trusted_as_its_currency():
-    result = RECEIPT["result"] | {"currency": {"path": "currency", "type": "currency"}}
+@pytest.mark.parametrize("name", ["received", "currency"])
+def test_a_limit_needs_a_trusted_figure_and_a_trusted_currency(name):
+    result = RECEIPT["result"] | {name: RECEIPT["result"][name] | {"trusted": False}}
     granted = limited("receipt.received", receipt=RECEIPT | {"result": result})
     assert verdict(granted, exposure(call())) == UNKNOWN
 
@@ -334,6 +335,23 @@ def test_a_steered_result_keys_no_lookup_beyond_the_record(trusted, expected):
     granted = grant(changed(RECEIPT, {"iban": by_iban}))
     decision = scene.decided(granted, exposure(call(trusted=trusted)))
     assert scene.verdict(decision) == expected
+
+
+# 37
+
+
+def test_a_continuing_action_needs_a_turn_and_is_made_once():
+    granted = grant(changed(PAY, continues=True))
+    first = decided(granted)
+    assert scene.verdict(first) == ALLOWED
+    assert verdict(granted, state={"may_continue": False}) == ("deny", "no_more_turns")
+    made = {"made": [("pay", first.arguments)]}
+    assert verdict(granted, state=made) == ("deny", "repeated_action")
+    assert verdict(state={"may_continue": False} | made) == ALLOWED
+
+
+def test_no_other_side_effect_stands_beside_it():
+    assert verdict(state={"awaits_action": True}) == ("deny", "action_first")
 
 
 # Audiences, and what lifts a hold
