@@ -153,11 +153,8 @@ def test_values_that_would_open_the_network_share_a_secret_or_do_nothing_are_ref
 
 @pytest.mark.parametrize("reload", ["true", "false"])
 def test_a_new_policy_replaces_the_brokers_unless_they_are_to_be_reloaded(reload):
-    def pod(policy):
-        objects = render(f"--set=config.reload={reload},config.policy={policy}")
-        return objects["Deployment", "sg-broker"]["spec"]["template"]
-
-    assert (pod("one") == pod("two")) == (reload == "true")
+    pod = render(f"--set=config.reload={reload}")["Deployment", "sg-broker"]["spec"]["template"]
+    assert ("checksum/config" in pod["metadata"].get("annotations", {})) == (reload == "false")
 
 
 def test_the_chart_is_of_this_release():

@@ -9,7 +9,7 @@ from sluicegate._commands.local.run_embedded import _with_samples
 from sluicegate._embedded import sample_desk
 from sluicegate._embedded.scratch_workspace import scratch_workspace
 from sluicegate._embedded.services import embedded
-from sluicegate._embedded.workspace import Workspace
+from sluicegate._embedded.workspace import OWNER, Workspace
 from sluicegate._embedded.workspace_config import configuration
 from tests.checking.editing import MAIN, edit
 from tests.support.api import Api
@@ -53,6 +53,20 @@ async def test_the_samples_become_drafts_once_and_are_retired_when_deleted(works
         shutil.rmtree(workspace.samples / "help-centre")
         await sample_desk.keep_in_step(workspace, config, url)
         assert await current_articles(api) == []
+
+
+@pytest.mark.slow
+async def test_a_reload_that_makes_mail_real_retires_the_samples(workspace):
+    async with _with_samples(workspace, 0) as url:
+        api, owner = ann(workspace, url), Api(url, workspace.issuer().token(OWNER, "o", ["admin"]))
+        await eventually(lambda: current_articles(api), 120)
+        edit(workspace.folder, MAIN, 'type = "smtp"', 'type = "smtp"\nhost = "127.0.0.1"')
+        await owner.ok("POST", "/v1/configuration/reload", json={})
+
+        async def are_retired():
+            return not await current_articles(api)
+
+        await eventually(are_retired, 120)
 
 
 @pytest.mark.parametrize("type_", ["imap", "smtp"])

@@ -60,7 +60,9 @@ def _show_connectors(out: Terminal, workspace: Workspace, config: Config) -> Non
 
 
 @asynccontextmanager
-async def _with_samples(workspace: Workspace, port: int, hangups: Hangups) -> AsyncIterator[str]:
+async def _with_samples(
+    workspace: Workspace, port: int, hangups: Hangups | None = None
+) -> AsyncIterator[str]:
     """In the background, since a first article waits for the search model to be downloaded."""
     reloads: asyncio.Queue[Config] = asyncio.Queue()
 
@@ -76,9 +78,12 @@ async def _with_samples(workspace: Workspace, port: int, hangups: Hangups) -> As
             await sample_desk.keep_in_step(workspace, config, url)
             config = await reloads.get()
 
-    hangups.listen()
+    if hangups:
+        hangups.listen()
     async with (
-        embedded(workspace, port, signalled=hangups.reload, reloaded=reloaded) as url,
+        embedded(
+            workspace, port, signalled=hangups.reload if hangups else None, reloaded=reloaded
+        ) as url,
         running(keep_samples(configuration(workspace))),
     ):
         yield url
