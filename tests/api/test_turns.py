@@ -273,6 +273,26 @@ async def test_a_record_that_changes_between_turns_ends_the_task_and_a_redraft_p
     assert (paying["state"], paying["arguments"]["bill"]) == ("in_review", "B-1")
 
 
+async def test_an_action_that_has_outlived_its_record_is_sent_and_ends_its_task(lone, ann, rita):
+    task, bill = await held_bill(lone, ann)
+    await ann.put_claim("1", fraud_review="pending")
+    newer = await last_action(ann, task)
+    assert (newer["replaces"], (await ann.task(task["id"]))["awaits"]) == (bill["id"], newer["id"])
+    await rita.approve(newer, wait=0)
+    await answer(lone)
+    assert await ending(ann, task) == ("failed", "failed", "record_changed", ["task_failed"])
+
+
+async def test_the_result_of_an_action_that_has_outlived_its_tool_is_not_trusted(lone, ann):
+    task = await first_turn(lone, ann, create())
+    leased, (row,) = await lone.lease(), await lone.rows(tables.tasks)
+    its = tables.actions.update().filter_by(id=leased.action_id)
+    await lone.query(its.values(own_grant=row.frozen_grant))
+    await answer(lone, leased=leased)
+    await turn(lone, pay_bill())
+    assert standing(await last_action(ann, task)) == ("in_review", "destination_not_fixed")
+
+
 async def test_a_rejected_payment_of_a_bill_that_exists_is_no_dead_end(lone, ann, rita):
     task = await first_turn(lone, ann, create())
     await answer(lone)
