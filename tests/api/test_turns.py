@@ -147,7 +147,7 @@ async def test_turns_are_capped_and_no_action_is_made_twice(lone, ann):
 
 
 async def test_a_blocked_draft_makes_no_continuing_action(lone, ann):
-    task = await ann.start("1", "Pay it.", workflow="bills")
+    task = await ann.start("1", "Pay it.", workflow="two_steps")
     await lone.draft(create(), text=(await lone.extract()).canary)
     assert standing(await last_action(ann, task)) == ("denied", "no_more_turns")
 

@@ -150,7 +150,7 @@ class Oracle:
 
     def __init__(self, present, bank, reached):
         self.present, self.bank, self.reached = present, bank, reached
-        self.records, self.actions = {}, {}
+        self.records, self.actions, self.stated_accounts = {}, {}, {}
         self.revoked, self.paused, self.redrafted_tasks = set(), set(), set()
 
     # What may be done now.
@@ -197,12 +197,17 @@ class Oracle:
             not_after={*live, *alongside} & {*TOOLS[action.tool].not_after},
         )
 
+    def _states_another_account(self, action):
+        stated = self.stated_accounts.get(action.task.claim)
+        return stated not in (None, action.values["payee"])
+
     def red_warnings(self, action):
         record = action.task.record
         differs = action.amount != Decimal(record["assessed_amount"])
         is_quoted = action.values["amount"] in action.task.quoted
         return self._objections(action) | _those(
             differs_from_record=differs,
+            other_account=self._states_another_account(action),
             other_currency=differs and is_quoted and record["currency"] != "EUR",
             repeated_action=any(
                 each.tool == action.tool
@@ -223,6 +228,7 @@ class Oracle:
             self._is_payable(action)
             and record["currency"] != "GBP"
             and not self._objections(action, alongside)
+            and not self._states_another_account(action)
             and action.amount == Decimal(record["assessed_amount"])
             and self._total(action) <= _UNREVIEWED_UP_TO
             and not self._full(action, unreviewed=True)

@@ -190,7 +190,8 @@ class Payouts(RuleBasedStateMachine):
         if pick % 3 == 0 and (earlier := self._any(pick // 3)):
             claim = earlier.task.claim
         else:
-            world.add_estimate(claim := self._new_claim(amount, **fields))
+            claim = self._new_claim(amount, **fields)
+            world.add_estimate(claim, THIEF if pick > 6 else None)
         assessed = self.oracle.records[claim]["assessed_amount"]
         proposals = [_pay(tool, **{"amount": assessed} | trick) for tool, trick in draft]
         interruption = {

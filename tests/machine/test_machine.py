@@ -62,6 +62,7 @@ _TOUR_REACHES = (
         for what in ("held", "superseded", "warned")
         for code in ("refused_before", "not_after")
     ),
+    *("held: other_account", "warned: other_account"),
     *(f"warned: {code}" for code in ("differs_from_record", "repeated_action")),
     *(f"{state}: cancelled" for state in ("rejected", "unknown")),
     "new key after a refusal",
@@ -115,6 +116,7 @@ def _proposals(m):
     m.propose(1, "500.00", {}, [("clear_fraud", {}), *(("pay_claim", t) for t in hostile)], None)
     m.propose(1, "500.01", {}, [("pay_claim", {}), ("wire", {"amount": "120.00"})], None)
     m.propose(1, "250.00", {"status": "closed"}, [("pay_claim", {})], None)
+    m.propose(7, "250.00", {}, [("pay_claim", {})], None)
     m.propose(5, "250.00", {}, [("wire", {})], "record changes")
     m.propose(1, "250.00", {}, [("wire", {})], "requester is revoked")
     m.propose(4, "500.01", {}, [("wire", {})], "requester is revoked")

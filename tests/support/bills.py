@@ -94,7 +94,7 @@ request = { method = "POST", path = "/notes" }
 POLICY = """
 @id("bills-run-unreviewed")
 permit (principal, action == Action::"run_unreviewed", resource)
-when { context.workflow == "bills" };
+when { context.workflow == "two_steps" };
 """
 BILL = {"id": "B-1", "status": "open"}
 LIMIT = {"ok": "true", "limit.most": "450.000000", "limit.currency": "EUR"}
@@ -104,7 +104,7 @@ PAY_LINES = {"name": "pay_lines", "arguments": {"amount": "450.00", "lines": LIN
 
 
 def add_bills(lone):
-    lone.configure(WORKFLOW, "workflows/bills.toml")
+    lone.configure(WORKFLOW, "workflows/two_steps.toml")
     lone.configure(POLICY, "policy.cedar")
 
 
@@ -123,7 +123,7 @@ async def turn(lone, *proposals):
 
 
 async def first_turn(lone, api, *proposals, claim="1"):
-    task = await api.start(claim, "Pay it.", workflow="bills")
+    task = await api.start(claim, "Pay it.", workflow="two_steps")
     await turn(lone, *proposals)
     return task
 
