@@ -1,5 +1,6 @@
 """The model-written layouts that the default engine was tuned on."""
 
+from . import tuning_more
 from .bills import Bill, percent
 from .markup import Layout, beside, footer, items, page, pairs, row, sums
 
@@ -315,4 +316,5 @@ LAYOUTS = {
     "zahlteil": Layout(("CH",), "Rechnung", _SWISS, _zahlteil),
     "skonto": Layout(("DE", "CH"), "Rechnung", _SWISS, _skonto),
     "atelier": Layout(("FR",), "Facture", ("Facture d'avoir", "Devis", "Relance"), _atelier),
+    **tuning_more.LAYOUTS,
 }

@@ -38,7 +38,7 @@ _LAST_AMOUNT = re.compile(
 )
 _LONGEST_AMOUNT = 40
 _WORD = re.compile(r"[^\W\d]{3}")
-_SUM = """total totals totale totaal sum amount balance value price summe gesamt gesamtsumme
+_SUM = """order total totals totale totaal sum amount balance value price summe gesamt gesamtsumme
     gesamtbetrag gesamtpreis betrag montant importe bedrag"""
 _DUE = "due payable pay owing zahlbetrag zahlen zahlender zahlungsbetrag payer pagar betalen"
 _GROSS = """grand gross invoice final rechnungsbetrag rechnungssumme rechnungstotal endbetrag

@@ -27,9 +27,8 @@ _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}")
 _NUMBERED = rf"[ :#*|]*+({_ID})"
 _LABELLED = re.compile(rf"(?i)\b(?:{_INVOICE}s?[ -]?{_NO}|{_NO} (?:de |di )?{_INVOICE}){_NUMBERED}")
 _IN_THE_TITLE = re.compile(rf"(?i)^[# *]*(?:\w+ )?{_INVOICE}(?=[ :]){_NUMBERED}")
-_BARE = re.compile(
-    rf"(?i)(?:^|; )(?:document |beleg-?)?{_NO}{_NUMBERED}(?=$|; (?!.*\d[.,]\d\d(?![.\d])))"
-)
+_NO_PRICE_FOLLOWS = r"(?=$|; (?!.*(?<![\d.])\d+[.,]\d\d(?![.\d])))"
+_BARE = re.compile(rf"(?i)(?:^|; )(?:document |beleg-?)?{_NO}{_NUMBERED}{_NO_PRICE_FOLLOWS}")
 # Anything else may be a further part, for which an id has no room: "2026 / 17", "17 B".
 _AFTER_A_NUMBER = re.compile(
     rf"(?i)[.,]?$|[.,] | *[;|*)]| +(?:\W ?)?(?!(?:{MONTHS})\b)(?:[^\W\d]{{3}}|du |of |on )"
@@ -43,14 +42,15 @@ _NEVER_PAID = (
 )
 # An invoice may refer to these, so they count only if they come before its own title.
 _PRECEDING = (
-    r"delivery note|packing (?:slip|list)|quot(?:e|ation)|estimate|order confirmation|receipt"
+    r"(?:delivery|d[ei]spatch|advice) note|packing (?:slip|list)|purchase order"
+    r"|quot(?:e|ation)|estimate|order confirmation|receipt"
     r"|lieferschein|angebot|offerte|kostenvoranschlag|auftragsbestätigung|bon de livraison|devis"
 )
 _TITLE = re.compile(
     rf"(?i)\b(?:(?P<never>{_NEVER_PAID})|(?P<other>{_PRECEDING})|(?:schluss)?{_INVOICE})\b"
 )
-_AFTER_A_TITLE = re.compile(rf"(?i)[ *]*(?:$|[(/|;:\u2013-]|{_NO} ?{_ID}|{_ID})")
-_A_REFERENCE = re.compile(rf"(?i) ?: *{_ID}")
+_AFTER_A_TITLE = re.compile(rf"(?i)[ *]*(?:$|[(/|;:\u2013-]|{_NO}:? ?{_ID}|{_ID})")
+_A_REFERENCE = re.compile(rf"(?i)(?: ?{_NO})? ?: *{_ID}| number\b")
 _DISOWNED = re.compile(
     r"(?im)\bnot an? (?:\w+ )?invoice|\bkeine rechnung|^\W*(?:paid|bezahlt)(?: in full)?\W*$"
     r"|\bdo not pay|\bwill be (?:\w+ )?(?:collected|debited)|\babgebucht|\beingezogen"
@@ -103,7 +103,9 @@ def _lines(texts: Iterable[str]) -> list[str]:
         labels, values = lines[-1].split("; ") if has_labels else [], line.split("; ")
         if len(labels) == len(values) > 1 and ": " not in line:
             lines[-1] = "; ".join(map(": ".join, zip(labels, values, strict=True)))
-        elif len(labels) == 1 and re.fullmatch(r"(?:\S{1,3} )?\S*\d\S*(?: \S{1,3})?", line):
+        elif len(labels) == 1 and re.fullmatch(
+            r"(?:[A-Z]{3} |[^\w#] )?\S*\d\S*(?: \S{1,3})?", line
+        ):
             lines[-1] += f" {line}"
         else:
             lines.append(line)
@@ -111,21 +113,25 @@ def _lines(texts: Iterable[str]) -> list[str]:
 
 
 def _title(lines: Sequence[str]) -> str | None:
-    """What the document calls itself, unless that is an invoice."""
-    first = None
-    for line in lines:
+    """What the document calls itself, unless that is an invoice. Empty if it does not say."""
+    titles = []
+    for at, line in enumerate(lines):
         for title in _TITLE.finditer(line):
             before, after = line[: title.start()].rpartition("; ")[2], line[title.end() :]
             leads = len(before.split()) <= 2 and ":" not in before
-            stands_out = title[0].isupper() or (leads and _AFTER_A_TITLE.match(after))
+            # The parser may join a title to the address that stands beside it.
+            ends = not after and title[0][0].isupper() and len(line) < 60 and ":" not in before
+            stands_out = ends or title[0].isupper() or (leads and _AFTER_A_TITLE.match(after))
             is_heading = leads and len(line) < 80 and not line.endswith(".")
             if title["never"] and (stands_out or is_heading):
                 return title[0]
-            if stands_out and not _A_REFERENCE.match(after):
-                first = first or title
-    if first is None or _DISOWNED.search("\n".join(lines)):
+            # "Invoice no: 17" heads a document only as its first line.
+            if stands_out and not ((at or title["other"]) and _A_REFERENCE.match(after)):
+                titles.append((bool(after.strip(" *")), title["other"]))
+    if not titles or _DISOWNED.search("\n".join(lines)):
         return ""
-    return first["other"]
+    # A bare "Quote" outweighs an "Invoice no. 17" above it.
+    return titles[0][1] or min(titles, key=lambda each: each[0])[1]
 
 
 def _numbers(lines: Sequence[str]) -> set[str | None]:
