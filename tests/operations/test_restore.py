@@ -32,14 +32,20 @@ def watching(monkeypatch):
     monkeypatch.setattr(wiring, "serve", lambda bus, *a: serve(bus, *a, watch.Watch(bus)))
 
 
+def _paying_only_claims(folder, database):
+    lone = LoneBroker(folder, database)
+    (folder / "workflows/invoices.toml").unlink()
+    return lone
+
+
 @pytest.fixture
 def site(watching, postgres, tmp_path):
-    return LoneBroker(tmp_path / "site", postgres.create_database())
+    return _paying_only_claims(tmp_path / "site", postgres.create_database())
 
 
 @pytest.fixture
 def embedded(tmp_path):
-    return LoneBroker(tmp_path / "site", tmp_path / "site/data/sluicegate.db")
+    return _paying_only_claims(tmp_path / "site", tmp_path / "site/data/sluicegate.db")
 
 
 def _ann(lone):

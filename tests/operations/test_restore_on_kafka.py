@@ -133,6 +133,7 @@ async def test_guarantee_8_a_restore_repeats_no_payout_and_without_the_guard_it_
         ("settle", "done", *(each["id"] for each in status["unknown"])),
         ("sent", "pay_claim", "--account", "acme", *_payouts(cluster)),
         ("sent", "pay_claim", "--account", "other", "--none"),
+        ("sent", "pay_invoice", "--none"),
         ("resume", "--waiting", "send"),
     ):
         result = await restore(*arguments, "--by", "olga")

@@ -8,7 +8,8 @@ from tests.pipeline.test_reconfiguration import rewrite
 from tests.reload.asking import CLAIMS, TIGHTER, operator, outline, preview, reload, touched
 from tests.reload.test_reloading import DEEP, NOTHING_UNREVIEWED
 from tests.sources.company import on_sqlite
-from tests.support.claims import pay, payout, propose, reaches, report
+from tests.support import bills
+from tests.support.claims import ESTIMATE, pay, payout, propose, reaches, report
 from tests.support.waiting import eventually
 
 
@@ -56,6 +57,24 @@ async def test_a_policy_s_effect_is_counted_and_comes_at_once(lone, ann):
     assert touched(await preview(lone)) == {"pay_claim": {"superseded": 1}}
     await reload(lone)
     await reaches(ann, action, "superseded", "no_longer_permitted")
+
+
+@on_sqlite
+async def test_a_result_that_is_no_longer_trusted_stops_what_rests_on_it(stopped):
+    bills.add_bills(stopped)
+    async with stopped.running() as lone:
+        ann = lone.user("ann", "agent", "system")
+        await ann.put_claim("1")
+        await lone.add_document(ann, ESTIMATE, record="claim/1")
+        task = await bills.first_turn(lone, ann, bills.FIND_LIMIT)
+        await bills.answer(lone, bills.LIMIT)
+        await bills.turn(lone, bills.PAY_LINES)
+        action = (await ann.task(task["id"]))["actions"][-1]
+        assert action["state"] == "authorized"
+        rewrite(lone, "workflows/two_steps.toml", '"money", trusted = true', '"money"')
+        assert touched(await preview(lone)) == {"pay_lines": {"superseded": 1}}
+        await reload(lone)
+        await reaches(ann, action, "superseded", "result_changed")
 
 
 async def test_a_tightened_budget_binds_a_task_that_began_before_it(lone, ann):

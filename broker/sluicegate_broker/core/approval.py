@@ -161,6 +161,9 @@ RECORD_CHANGED = Void("superseded", "record_changed", "The record changed.")
 DIGEST_CHANGED = Void(
     "superseded", "digest_changed", "The action, its tool or its connector changed."
 )
+RESULT_CHANGED = Void(
+    "superseded", "result_changed", "The rules for a result that it rests on have changed."
+)
 RECALLED = Void("frozen", "recalled", "A document that the models saw has been recalled.")
 WITHDRAWN = Void("superseded", "upload_withdrawn", "A file that the models saw has been withdrawn.")
 ERASED = Void("superseded", "erased", "Data that it was drafted from has been erased.")

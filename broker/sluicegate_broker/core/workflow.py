@@ -262,6 +262,12 @@ class Tool(Value):
         amount = self.arguments.get(self.amount or "")
         return amount.at_most if isinstance(amount, _Limited) else ()
 
+    @property
+    def rests_on(self) -> set[str]:
+        """The tools whose results fill or limit its arguments, and perhaps `record`."""
+        results = (each.value for each in self.parts.values() if isinstance(each, FromResult))
+        return {each.partition(".")[0] for each in (*results, *self.at_most)}
+
     @cached_property
     def parts(self) -> dict[str, Single]:
         """Each argument that is one value or list and, as ROWS.FIELD, each field of rows."""

@@ -15,6 +15,7 @@ from ..core.approval import (
     ERASED,
     RECALLED,
     RESERVING,
+    RESULT_CHANGED,
     TAKEN_OVER,
     TASK_CANCELLED,
     TRANSITIONS,
@@ -63,6 +64,10 @@ def check_present(
         return RECALLED
     if row.cancelled_at is not None:
         return TASK_CANCELLED
+    for name in action.tool.rests_on & action.grant.tools.keys():
+        today = config.tool(row.account, action.grant.workflow, name)
+        if today is None or today.result != action.grant.tools[name].spec.result:
+            return RESULT_CHANGED
     version = versions.get((row.account, row.record))
     revision = revision_now(config, row, action)
     return voided(action, row.digest, row.expires_at, now, version, revision)

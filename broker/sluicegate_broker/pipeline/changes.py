@@ -12,7 +12,14 @@ from decimal import Decimal
 from ..broker import Broker
 from ..config.checked import Config
 from ..core import changes
-from ..core.approval import DIGEST_CHANGED, NOT_PERMITTED, RECORD_CHANGED, Action, Void
+from ..core.approval import (
+    DIGEST_CHANGED,
+    NOT_PERMITTED,
+    RECORD_CHANGED,
+    RESULT_CHANGED,
+    Action,
+    Void,
+)
 from ..core.base import Refusal
 from ..core.decide import State, decide
 from ..core.differences import Changes
@@ -156,7 +163,7 @@ async def fates(
 def _rests_on_configuration(config: Config, row: Row, why: Void) -> bool:
     if why in _OUTLIVED or why.code == "tool_withdrawn":
         return bool(actions.revision_now(config, row, actions.load(row)) != row.revision)
-    return why == NOT_PERMITTED
+    return why in (NOT_PERMITTED, RESULT_CHANGED)
 
 
 async def void_or_carry_over(
