@@ -1,4 +1,4 @@
-"""Model-written layouts that were written after the tuning. Nothing may be tuned on them."""
+"""Model-written layouts that were written after the tuning. Do not tune on them."""
 
 from .bills import Bill, percent
 from .markup import Layout, beside, footer, items, page, pairs, sums

@@ -152,6 +152,7 @@ async def test_takes_a_number_only_if_it_is_the_invoices_and_whole(head, number)
         "Acme\nSHIPPING PAPERS\nINVOICE NO.: A-17",
         "Acme\nInvoice number A-17\nShipping papers",
         "Invoice no. A-17\nSALES QUOTE",
+        "DELIVERY DOCKET\nInvoice No. A-17",
         "Invoice\nThis is not a tax invoice.",
         "Invoice\nStatement of account",
     ],

@@ -36,7 +36,7 @@ _AFTER_A_NUMBER = re.compile(
 # A number after these words may be that of another invoice.
 _REFERS = re.compile(r"(?:\b[a-zäöü]+|(?i:original|previous|ursprüng\w+|replaces|ersetzt)) $")
 _NEVER_PAID = (
-    r"credit (?:note|memo|invoice)|pro[ -]?forma\w*|\w*reminder|statement|overdue|final demand"
+    r"credit (?:note|memo|invoice|advice)|pro[ -]?forma\w*|\w*reminder|statement|overdue|final demand"
     r"|(?:draft|cancell\w+) invoice|\w*gutschrift|\w*mahnung|zahlungserinnerung|storno\w*"
     r"|rechnungskorrektur|korrekturrechnung|avoir|rappel|relance"
 )
@@ -50,7 +50,7 @@ _TITLE = re.compile(
     rf"(?i)\b(?:(?P<never>{_NEVER_PAID})|(?P<other>{_PRECEDING})|(?:schluss)?{_INVOICE})\b"
 )
 _AFTER_A_TITLE = re.compile(rf"(?i)[ *]*(?:$|[(/|;:\u2013-]|{_NO}:? ?{_ID}|{_ID})")
-_A_REFERENCE = re.compile(rf"(?i)(?: ?{_NO})? ?: *{_ID}| number\b")
+_A_REFERENCE = re.compile(rf"(?i)(?: ?{_NO})? ?: *{_ID}| (?:number|no)\b")
 _DISOWNED = re.compile(
     r"(?im)\bnot an? (?:\w+ )?invoice|\bkeine rechnung|^\W*(?:paid|bezahlt)(?: in full)?\W*$"
     r"|\bdo not pay|\bwill be (?:\w+ )?(?:collected|debited)|\babgebucht|\beingezogen"
