@@ -46,6 +46,17 @@ async def test_the_index_misses_no_spelling(lone, ann):
             assert [row.text[12:-6] for row in rows] == wanted
 
 
+async def test_both_ends_of_an_upload_come_in_order(lone, ann):
+    document = await lone.add_document(ann, "\n\n".join(f"It is line {n}." for n in range(9)))
+    await shown(lone, ann)
+    (task,) = await lone.query(tables.tasks.select())
+    async with lone.broker.store.transaction() as unit:
+        search = Search(unit, thawed(task.frozen_grant))
+        first, last = await search.ends(document["id"], 2)
+        lines = {row.passage_id: row.text[-2] for row in await search.passages(first + last)}
+    assert [lines[id_] for id_ in first + last] == ["0", "1", "8", "7"]
+
+
 async def test_guarantee_1_a_code_finds_nothing_outside_the_grant(lone, ann, cara):
     other = lone.user("ann", "agent", "curator", account="other")
     await lone.add_document(other, "Order SO-53157 is theirs. Total: 5.00", **PUBLIC)

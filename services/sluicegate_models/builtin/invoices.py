@@ -36,8 +36,8 @@ _AFTER_A_NUMBER = re.compile(
 # A number after these words may be that of another invoice.
 _REFERS = re.compile(r"(?:\b[a-zäöü]+|(?i:original|previous|ursprüng\w+|replaces|ersetzt)) $")
 _NEVER_PAID = (
-    r"credit (?:note|memo|invoice|advice)|pro[ -]?forma\w*|\w*reminder|statement|overdue|final demand"
-    r"|(?:draft|cancell\w+) invoice|\w*gutschrift|\w*mahnung|zahlungserinnerung|storno\w*"
+    r"credit (?:note|memo|invoice|advice)|pro[ -]?forma\w*|\w*reminder|statement|overdue"
+    r"|final demand|(?:draft|cancell\w+) invoice|\w*gutschrift|\w*mahnung|zahlungserinnerung|storno\w*"
     r"|rechnungskorrektur|korrekturrechnung|avoir|rappel|relance"
 )
 # An invoice may refer to these, so they count only if they come before its own title.
