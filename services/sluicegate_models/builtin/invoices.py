@@ -37,8 +37,8 @@ _AFTER_A_NUMBER = re.compile(
 _REFERS = re.compile(r"(?:\b[a-zäöü]+|(?i:original|previous|ursprüng\w+|replaces|ersetzt)) $")
 _NEVER_PAID = (
     r"credit (?:note|memo|invoice|advice)|pro[ -]?forma\w*|\w*reminder|statement|overdue"
-    r"|final demand|(?:draft|cancell\w+) invoice|\w*gutschrift|\w*mahnung|zahlungserinnerung|storno\w*"
-    r"|rechnungskorrektur|korrekturrechnung|avoir|rappel|relance"
+    r"|final demand|(?:draft|cancell\w+) invoice|\w*gutschrift|\w*mahnung|zahlungserinnerung"
+    r"|storno\w*|rechnungskorrektur|korrekturrechnung|avoir|rappel|relance"
 )
 # An invoice may refer to these, so they count only if they come before its own title.
 _PRECEDING = (
