@@ -2,6 +2,7 @@
 
 MAIN, POLICY = "sluicegate.toml", "policy.cedar"
 CLAIMS, NOTES, SUPPORT = (f"workflows/{name}.toml" for name in ("claims", "notes", "support"))
+INVOICES = "workflows/invoices.toml"
 FORBID = "forbid (principal, action, resource)"
 PAYMENTS = "[connectors.payments]"
 

@@ -32,9 +32,10 @@ _TESTS = [
     'principal.roles.containsAll(["agent", "admin"])',
     'context.tool == "pay"',
     'context.workflow like "x*"',
-    # These are beyond the analysis.
-    'resource.status like "o*"',
     "context.arguments.amount == resource.amount",
+    "context.total.greaterThan(resource.amount)",
+    # This is beyond the analysis.
+    'resource.status like "o*"',
 ]
 _SCOPES = ["action", 'action == Action::"approve"', 'action in [Action::"run_unreviewed"]']
 

@@ -30,6 +30,7 @@ def test_it_says_what_is_unlimited_and_what_it_had_to_assume(cli, folder):
     edit(folder, POLICY, None, f'{FORBID} when {{ context.account like "test*" }};')
     said = " ".join(cli("check", folder).out.split())
     assert "at most 500.00 each, unlimited a day" in said
+    assert "pay_claim might run unreviewed" in said and "can run unreviewed" not in said
     assert '`context.account like "test*"` is false (not analysed, so taken as met)' in said
 
 

@@ -62,7 +62,7 @@ def test_the_fix_that_is_given_is_valid(folder, test, cause, fix):
     line, said = only_fault(folder, RULE.format(test))
     assert line == 5 and cause in said and f"write {fix} (for pay_claim" in said
     (folder / POLICY).write_text(RULE.format(fix))
-    assert examine(folder).workflows["claims"].tools["pay_claim"].unreviewed
+    assert examine(folder).workflows["claims"].tools["pay_claim"].reviewed
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from sluicegate_broker.core import budgets
 from sluicegate_broker.core.base import Refusal
 from sluicegate_broker.core.policy import Case, Policy, PolicyError, origins_shown
 from tests.checking import generating
+from tests.checking.conditions import facts, unmet
 from tests.checking.generating import ADDRESSES, AMOUNTS, CURRENCIES
 from tests.core import scene
 
@@ -25,36 +26,6 @@ def may_approve(policy, session, case):
         return policy.ask("approve", session, case).permitted
     except PolicyError:
         return False
-
-
-def facts(session, case):
-    """What the policy was asked, by the report's subjects."""
-    record = case.grant.record
-    known = {f"resource.{name}": value for name, value in record.fields.items()}
-    known |= {f"context.arguments.{name}": value for name, value in case.arguments.items()}
-    known |= {f"{path} exists": True for path in known}
-    known |= {f"principal.roles contains {role}": True for role in session.roles}
-    shown = origins_shown(case.grant, case.exposure)
-    return (
-        known
-        | {f"context.origins contains {origin}": True for origin in shown}
-        | {"principal": session.user, "resource": record.key, "context.account": session.account}
-        | {"context.total": case.total, "context.own_edit": session.user in case.editors}
-        | {"context.own_request": session.user == case.grant.session.user}
-    )
-
-
-def admits(route, known):
-    def holds(subject, values):
-        value = known.get(subject, False)
-        return subject.startswith("unanalysed: ") or (
-            (values.one_of is None or value in values.one_of)
-            and value not in values.none_of
-            and (values.above is None or Decimal(value) > values.above)
-            and (values.at_most is None or Decimal(value) <= values.at_most)
-        )
-
-    return route and any(all(holds(*each) for each in case.items()) for case in route.when)
 
 
 def proposal(rng, granted, seen):
@@ -146,7 +117,7 @@ def test_whatever_runs_unreviewed_or_may_be_approved_is_in_the_report():
                     if rng.random() < 0.5 or not may_approve(policy, who, case):
                         continue
                 route = said.reviewed if reviewed else said.unreviewed
-                assert admits(route, facts(who, case)), seed
+                assert route and not unmet(route, facts(who, case)), seed
                 assert_within(route, decision, granted)
                 assert origins_shown(granted, seen) <= set(route.origins), seed
                 assert route.money["each"] is None or cost.amount <= route.money["each"], seed

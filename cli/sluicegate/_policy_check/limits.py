@@ -13,6 +13,7 @@ from sluicegate_broker.config.policy.question import Fields, Question, possible_
 from sluicegate_broker.config.policy.ranges import Case, least
 from sluicegate_broker.core.budgets import Budget, Scope
 from sluicegate_broker.core.workflow import Tool
+from sluicegate_broker.pipeline import turns
 
 from .amounts import ZERO, Amounts
 from .report import RESULT, ArgumentCase, Limit, ValueLimit
@@ -23,7 +24,6 @@ _HELD_BY: dict[Scope, tuple[Scope, ...]] = {
     "record": ("record",),
     "day": ("day",),
 }
-MOST_TURNS = 3
 _TOTAL = "context.total"
 _Per = Literal["each", "record"]
 
@@ -37,7 +37,7 @@ def _least_sum(budgets: Iterable[Budget]) -> Decimal | None:
 
 
 def most_runs(tool: Tool, reviewed: bool) -> dict[Scope, int | None]:
-    calls = [tool.max_calls, *[MOST_TURNS] * tool.continues]
+    calls = [tool.max_calls, *[turns.MOST] * tool.continues]
     counts = {}
     for scope, held_by in _HELD_BY.items():
         limits = [each.count for each in _budgets(tool, reviewed, *held_by) if each.count]

@@ -17,6 +17,7 @@ from .report import ArgumentCase, Words, in_order
 # It stands for all that the requester may read.
 _REQUESTER = "requester"
 _CUSTOMER = "customer"
+_OWN = "one user or group"
 
 
 def admitted_audiences(flow: Workflow) -> Words:
@@ -133,12 +134,12 @@ class Material:
             yield f"the models saw {origin} material{', which every upload is' * uploads}"
         shown = {*admitted_audiences(flow), *(each.audience for each in self._visible.values())}
         if _REQUESTER in shown:
-            shown = shown - {_REQUESTER} | CUSTOMER_READS | {"staff", "another user or group"}
+            shown = shown - {_REQUESTER} | CUSTOMER_READS | {"staff", _OWN}
         closed = shown - self._surely_reads - (set() if flow.record else {"record"})
         if closed and (carriers := self._carriers(arguments)):
             sentence = f"the models saw material for {listed(sorted(closed))}"
             sentence += f", which {listed(carriers)} could carry"
-            default = "record" if flow.record else "another user or group"
+            default = "record" if flow.record else _OWN
             if default in closed and "unverified" in flow.origins:
                 whose = "the record" if flow.record else "its uploader"
                 sentence += f". By default an upload is for {whose}"

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Literal
 
+from sluicegate_broker.config.policy.conditions import UNANALYSED
 from sluicegate_broker.core.budgets import Scope
+from sluicegate_broker.pipeline import turns
 
 from .._terminal.output import Terminal
-from .limits import MOST_TURNS
 from .phrases import PER, condition, figure, limit_in_words, listed, source, values_of
 from .report import RESULT, MailboxCase, Report, Route, SourceCase, ToolCase, WorkflowCase
 
@@ -92,8 +93,8 @@ def _afterwards(tool: ToolCase) -> Rows:
         )
         yield "Gives", listed(gives, "and")
     if tool.continues:
-        turns = f"A task continues at most {MOST_TURNS} times"
-        yield "Then", f"the task takes another turn, and its models see the answer. {turns}"
+        cap = f"A task continues at most {turns.MOST} times"
+        yield "Then", f"the task takes another turn, and its models see the answer. {cap}"
 
 
 def _arguments(route: Route, reviewed: bool) -> Rows:
@@ -153,6 +154,9 @@ def _tool(out: Terminal, name: str, tool: ToolCase, flow: WorkflowCase, approval
     above = tool.second_reviewer_above
     second = "" if above is None else f", or two above {figure(above)}"
     alone = "is a lookup, and runs unreviewed" if tool.lookup else "can run unreviewed"
+    cases = tool.unreviewed.when if tool.unreviewed else []
+    if all(any(subject.startswith(UNANALYSED) for subject in case) for case in cases):
+        alone = "might run unreviewed, which depends on a test that is not analysed"
     held = f"{'otherwise ' * bool(tool.unreviewed)}needs one reviewer{second}"
     for route, verdict in ((tool.unreviewed, alone), (tool.reviewed, held)):
         if route:

@@ -14,11 +14,11 @@ from sluicegate_broker.config.policy.ranges import Case, Range, meet
 from sluicegate_broker.config.policy.rules import Rule
 from sluicegate_broker.core.records import RecordKind
 from sluicegate_broker.core.workflow import FromResult, Rows, Tool, Workflow
+from sluicegate_broker.pipeline import turns
 from sluicegate_contracts._fields import Origin
 
 from . import limits
 from .arguments import Answer, Freedom, Obstacle, can_be_trusted, case_of, cases_of, is_required
-from .limits import MOST_TURNS
 from .material import Material, is_admitted, needed_fields
 from .phrases import listed
 from .report import ArgumentCase, Route, Words, in_order
@@ -92,7 +92,7 @@ class Routes:
             yield self.reviewed, "approve"
 
     def _answers_of(self, name: str) -> dict[str, Answer]:
-        """Check 31."""
+        """Check 31. No call is made twice, so a second one needs an argument that can differ."""
         tool, free = self._flow.tools[name], Freedom(self._fields, self._answers)
         never, sometimes = [], []
         for key, spec in sorted(tool.arguments.items()):
@@ -100,9 +100,6 @@ class Routes:
                 never.append(f"the argument {key} of {name} is never trusted")
             elif not is_required(spec) or case_of(key, spec, False, free).attacker_chooses:
                 sometimes.append(f"a document can steer the argument {key} of {name}")
-        # A lookup is not made twice with the same arguments.
-        if tool.continues and limits.most_runs(tool, reviewed=True)["task"] != 1:
-            sometimes.append(f"the model can call {name} more than once")
         found = {}
         for key, field in tool.result.items():
             unsure = [*never, *[f"{name}.{key} lacks `trusted = true`"] * (not field.trusted)]
@@ -151,9 +148,9 @@ class Routes:
         if name in after and limits.most_runs(tool, reviewed=True)["task"] == 1:
             yield "its limit needs its own result, and it can be called only once"
         # 37
-        turns = sum(tools[each].continues for each in after) + tool.continues
-        if turns > MOST_TURNS:
-            yield f"it needs {turns} actions that continue, and a task may have {MOST_TURNS}"
+        needs = sum(tools[each].continues for each in after) + tool.continues
+        if needs > turns.MOST:
+            yield f"it needs {needs} actions that continue, and a task may have {turns.MOST}"
 
     def _route(self, question: Question, when: list[Case]) -> Route:
         """Raises Obstacle."""
@@ -168,8 +165,8 @@ class Routes:
                 f"its result is not admitted, since `audiences` lacks {tool.result_audience}"
             )
         # 12
-        if self._lookups_in_a_row(name) > MOST_TURNS:
-            raise Obstacle(f"it would follow {MOST_TURNS} rounds of lookups, and those are all")
+        if self._lookups_in_a_row(name) > turns.MOST:
+            raise Obstacle(f"it would follow {turns.MOST} rounds of lookups, and those are all")
         needed = needed_fields(flow, self._kind, {name, *after}, name if alone else None)
         material = Material(flow, self._kind, tool, after, needed)
         obstacles = [*self._held_by_its_calls(name, after), *material.unlisted()] if alone else []

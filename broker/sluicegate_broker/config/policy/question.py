@@ -38,6 +38,8 @@ class Attribute:
     required: bool = True
     # If it, or each of its elements, can only be one of these.
     values: tuple[str, ...] = ()
+    # As the configuration declares it, for a field or an argument.
+    type: str | None = None
 
     @property
     def is_string(self) -> bool:
@@ -61,7 +63,8 @@ def possible_values(argument: Argument, fields: Fields) -> tuple[str, ...]:
 
 def _typed(type_: str, required: bool, values: tuple[str, ...], many: bool = False) -> Attribute:
     one = _NOT_STRINGS.get(type_, _STRING)
-    return Attribute(_set_of(one) if many else one, required, values if one == _STRING else ())
+    listed = values if one == _STRING else ()
+    return Attribute(_set_of(one) if many else one, required, listed, type_)
 
 
 class Question:
@@ -112,7 +115,7 @@ class Question:
                 pass
             # With any other value it is held, whatever the policy says.
             case Evidence(equals=str(field), unreviewed=False, roles=roles) if (
-                self.action == "run_unreviewed" and not roles
+                self.action == "run_unreviewed" and not (roles or self.tool.lookup)
             ):
                 pass
             case _:

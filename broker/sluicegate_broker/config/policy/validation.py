@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from ...core.base import quoted
+from ...core.values import checked
 from ..folder import Files, Invalid
 from .conditions import cases_of
 from .question import ACTIONS, Question, questions
@@ -40,6 +41,17 @@ def _not_among(value: str, known: Collection[str], cause: str) -> Finding:
     return json.dumps(value, ensure_ascii=False), f"{cause} {quoted(value)}; {fix}"
 
 
+def _misspelt_iban(path: str, value: str) -> Iterator[Finding]:
+    """A `forbid` on an IBAN with spaces in it would forbid nothing."""
+    try:
+        spelling = checked("iban", value)
+        fix = None if spelling == value else f'write "{spelling}"'
+    except ValueError as error:
+        fix = f"it {error}"
+    if fix:
+        yield json.dumps(value, ensure_ascii=False), f"{path} is never {quoted(value)}; {fix}"
+
+
 def _typos(rule: Rule, files: Files, tests: dict[Question, Node]) -> Iterator[Finding]:
     names: dict[str, Collection[str]] = {
         "action": ACTIONS,
@@ -66,6 +78,8 @@ def _typos(rule: Rule, files: Files, tests: dict[Question, Node]) -> Iterator[Fi
         for path, value in _comparisons(test):
             if attribute := question.attributes.get(path):
                 listed.setdefault((path, value), set()).update(attribute.values or [value])
+                if attribute.type == "iban" and not attribute.values:
+                    yield from _misspelt_iban(path, value)
     for (path, value), values in listed.items():
         if value not in values:
             yield _not_among(value, values, f"{path} is never")
