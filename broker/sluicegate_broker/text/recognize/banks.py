@@ -41,6 +41,12 @@ _NOT_AT_A_BANK = re.compile(
     r"\b(?:customer|client|loyalty|rewards|member|user|utility|billing|ledger|gl|aws)[ _]?\Z",
     re.IGNORECASE,
 )
+# On an invoice, a short "Account number" is the buyer's own, unless words say otherwise.
+_TO_BE_PAID = re.compile(
+    rf"{_BANKING.pattern}|konto|\b(?:our|my|new|(?:in)?to acc\w*)\b", re.IGNORECASE
+)
+_THE_READERS = re.compile(r"\b(?:your|ihre?|votre|su) \Z", re.IGNORECASE)
+_USUAL_DIGITS = 8
 _DATE = re.compile(r"(?:19|20)[0-9]{2}-[01][0-9]-[0-3][0-9]")
 
 
@@ -90,13 +96,19 @@ def _length(text: str, found: re.Match[str]) -> int:
     return len(written)
 
 
+def _could_be_paid(text: str, found: re.Match[str]) -> bool:
+    if found["routing"] or found["branch"] or before(text, found.start(), _THE_READERS):
+        return False
+    is_long = sum(map(str.isdigit, found["value"])) >= _USUAL_DIGITS
+    return is_long or bool(_TO_BE_PAID.search(text, max(0, found.start() - 60), found.end() + 60))
+
+
 def find_labelled(text: str, only_accounts: bool = False) -> Iterator[Private]:
     lower = text.lower()
     if not any(hint in lower for hint in HINTS):
         return
     for found in _LABELLED.finditer(text):
-        of_a_bank = found["routing"] or found["branch"]
-        if not (only_accounts and of_a_bank) and (length := _length(text, found)):
+        if (length := _length(text, found)) and (not only_accounts or _could_be_paid(text, found)):
             start = found.start("value")
             key = _NOT_ALPHANUMERIC.sub("", found["value"][:length])
             yield Private("BANK", start, start + length, key)
