@@ -41,7 +41,10 @@ async def test_signing_in_at_a_provider(browser, tmp_path):
             await answer("Deny")
             assert await code_on(page) == "provider_refused"
             assert "(access_denied)" in await page.locator("main").inner_text()
+            assert await page.locator("h1").inner_text() == "Signing in did not work"
+            await inspect(page, "sign-in-refused")
             await answer("visitor")
+            assert await page.locator("h1").inner_text() == "You have no role yet"
             assert await code_on(page) == "role_required"
             await answer("rita")
             await page.wait_for_url("/console/review?tool=send_reply")

@@ -30,7 +30,7 @@ async def _item(caller: Caller, view: AttentionView) -> Item:
         key, fields = view.record, record.fields
         kind = caller.broker.config.records.get(record.kind)
         customer = fields.get(kind.customer or "") if kind else None
-    if view.code == "maybe_unanswered" and view.document:
+    if view.code in ("maybe_unanswered", "before_restore") and view.document:
         latest = [await threads.message(caller, view.document)]
     else:
         latest = await threads.messages(caller, key, most=1) if key else []

@@ -100,6 +100,8 @@ def render(request: Request, template: str, status: int = 200, /, **values: obje
 
 
 def error_page(request: Request, status: int, code: str, detail: str) -> Response:
+    if request.scope["path"].startswith("/console/sign-in/") and status != 404:
+        return render(request, "sign_in/refused.html", status, code=code, detail=detail)
     title = _TITLES.get(status) or HTTPStatus(status).phrase.capitalize()
     return render(request, "error.html", status, title=title, code=code, detail=detail)
 
