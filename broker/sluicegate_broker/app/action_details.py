@@ -61,7 +61,7 @@ class ActionDetails:
 
 async def _open(caller: Caller, unit: Unit, id_: str) -> tuple[Row, OpenedAction]:
     row = await reads.action(unit, caller.session, checked_id(id_, "action"))
-    since = await reads.since(unit, caller.session, [row])
+    since = await reads.since(unit, caller.session, [row], [row])
     view = ActionView.of(row, row, unit.now, since)
     return row, OpenedAction(view, load(row), since.latest_message.get(row.home, 0))
 

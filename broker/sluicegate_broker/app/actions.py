@@ -129,7 +129,7 @@ async def page(caller: Caller, query: ActionQuery) -> Page[ActionView]:
         rows = await reads.page(
             unit, caller.session, actions, query.state, query.before, query.limit
         )
-        since = await reads.since(unit, caller.session, rows)
+        since = await reads.since(unit, caller.session, rows, rows)
     items = [ActionView.of(row, row, unit.now, since) for row in rows]
     return Page(items=items, next=rows[-1].id if len(rows) == query.limit else None)
 

@@ -1,19 +1,21 @@
 """A person's edit is decided afresh, as a proposal is, and can run at once (guarantee 5)."""
 
 import json
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 from ..core.approval import Action, Void
 from ..core.base import Refusal
 from ..core.decide import Proposal
+from ..core.workflow import FromResult
 from ..pipeline import actions, proposals
 from ..pipeline.briefing import Briefing
 from ..pipeline.screening import StoredState, check_edit, screen_edit
 from ..pipeline.text_checks import Checked
 from ..store import reads
 from ..store.model_texts import written_by_model
+from ..store.reservations import Reservations
 from ..store.unit import Row
 from ..text.findings import Marks
 from . import replies, warnings
@@ -28,18 +30,34 @@ class Edited:
     action: Action
     marks: Marks
     around: warnings.Surroundings
+    reserved: Reservations
 
     @property
     def warnings(self) -> list[warnings.ReviewWarning]:
-        return warnings.of_action(self.action, self.marks, self.around)
+        return warnings.of_action(self.action, self.marks, self.around, self.reserved)
+
+
+def _fixed(review: Review) -> dict[str, object]:
+    """What the broker has filled in. A field of rows, as ROWS.FIELD, is the same in each row."""
+    tool = review.action.grant.tools[review.row.tool]
+    held = dict(_with_cells(review.action.decision.arguments))
+    results = (name for name, each in tool.spec.parts.items() if isinstance(each, FromResult))
+    return {name: held.get(name, tool.bound.get(name) or None) for name in (*tool.bound, *results)}
+
+
+def _with_cells(arguments: Mapping[str, object]) -> Iterator[tuple[str, object]]:
+    for name, value in arguments.items():
+        yield name, tuple(value) if isinstance(value, list) else value
+        for row in value if isinstance(value, list | tuple) else ():
+            if isinstance(row, dict):
+                yield from ((f"{name}.{field}", cell) for field, cell in row.items())
 
 
 def _proposal(review: Review, changes: Mapping[str, object]) -> Proposal:
-    tool, before = review.action.grant.tools[review.row.tool], review.action.decision.arguments
-    for name, value in changes.items():
-        given = tuple(value) if isinstance(value, list) else value
-        if name in tool.bound and given != before.get(name):
-            detail = f"The argument {name} is fixed by trusted state, and cannot be edited."
+    fixed, before = _fixed(review), review.action.decision.arguments
+    for name, given in _with_cells(changes):
+        if name in fixed and given != fixed[name]:
+            detail = f"The argument {name} is filled in by the broker, and cannot be edited."
             raise Refusal("invalid", "bound_argument", detail)
     return Proposal(json.dumps({"name": review.row.tool, "arguments": {**before, **changes}}))
 
@@ -77,7 +95,7 @@ async def try_edit(review: Review, checked: Checked) -> Edited:
     action, marks = screen_edit(review.broker.config, checked, stored)
     if action.decision.verdict == "deny":
         raise Refusal("invalid", action.decision.reasons[0], action.decision.explanation)
-    return Edited(task, action, marks, around)
+    return Edited(task, action, marks, around, reserved)
 
 
 async def store(

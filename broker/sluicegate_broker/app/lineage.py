@@ -190,7 +190,7 @@ async def _content(
     except Refusal:
         return None
     return TaskView.of(
-        opened, proposed, unit.now, await reads.since(unit, caller.session, [opened])
+        opened, proposed, unit.now, await reads.since(unit, caller.session, [opened], proposed)
     )
 
 

@@ -104,7 +104,7 @@ class Review:
         if is_last and as_first:
             detail = "Your approval would now be the last one, and send it. Look again."
             raise Refusal("conflict", "no_longer_first", detail)
-        found = warnings.of_action(approved, MARKS.validate_json(row.marks), around)
+        found = warnings.of_action(approved, MARKS.validate_json(row.marks), around, reserved)
         read = warnings.check_acknowledged(found, acknowledged)
         noted: dict[str, Any] = {"acknowledged": read} if read else {}
         columns: dict[str, Any] = {

@@ -91,7 +91,7 @@ async def page(caller: Caller, filters: Filters, paging: QueuePaging) -> QueuePa
     async with caller.transaction() as unit:
         opened = await review_audiences.open_to(unit, session)
         rows = await lists.waiting(unit, session, _queue(filters, opened), paging.after, _PAGE + 1)
-        since = await reads.since(unit, session, rows)
+        since = await reads.since(unit, session, rows, rows)
         in_review = await _count(caller, unit, _queue(Filters(), opened))
         unknown = await _count(caller, unit, lists.Queue("unknown"))
     items = []

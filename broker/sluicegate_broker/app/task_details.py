@@ -45,7 +45,7 @@ async def own_work(caller: Caller, paging: Paging) -> OwnWork:
     async with caller.transaction() as unit:
         rows = await lists.own_tasks(unit, session, paging.before, paging.limit + 1)
         actions = await reads.actions_of(unit, session, rows)
-        since = await reads.since(unit, session, rows)
+        since = await reads.since(unit, session, rows, actions)
         uploads = await lists.own_uploads(unit, session, 10)
         records = await lists.latest_records(unit, session, 50)
     views = [TaskView.of(row, actions, unit.now, since) for row in rows[: paging.limit]]

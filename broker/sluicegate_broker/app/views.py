@@ -3,19 +3,20 @@
 import json
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from typing import Generic, Literal, TypeVar, get_args
 
 from sluicegate_contracts import Suspicion, Thread
 
 from ..core.access import MailKind
-from ..core.approval import EXPIRED, ActionState
+from ..core.approval import EXPIRED, Action, ActionState
 from ..core.base import Value
 from ..core.exposure import Exposure
 from ..core.grant import thawed
 from ..core.history import LIVE
 from ..core.outlet import Removal, Withheld
 from ..core.provenance import Provenance
-from ..core.workflow import ArgumentValue
+from ..core.workflow import ArgumentValue, Rows
 from ..pipeline import idempotency
 from ..pipeline.actions import load
 from ..pipeline.task_settings import Settings
@@ -24,7 +25,8 @@ from ..store.reads import Since
 from ..store.unit import Row
 from ..text.findings import MARKS, Findings
 from ..text.mark import Mark as Mark
-from . import warnings
+from . import limits, warnings
+from .limits import LimitView
 from .task_outcomes import Outcome, awaited, outcome_of
 from .warnings import ReviewWarning
 
@@ -192,6 +194,16 @@ def sources_of(exposure: Exposure) -> list[CitableFact]:
     ]
 
 
+def _totals(action: Action) -> dict[str, dict[str, str]]:
+    totals = {}
+    for name in action.decision.provenance:
+        spec, rows = action.tool.arguments[name], action.decision.arguments[name]
+        if isinstance(spec, Rows) and (key := spec.summed):
+            cells = (row.get(key, "0") for row in rows if isinstance(row, dict))
+            totals[name] = {key: f"{sum(map(Decimal, cells), Decimal(0)):f}"}
+    return totals
+
+
 class ActionView(Value):
     id: str
     task: str
@@ -202,6 +214,11 @@ class ActionView(Value):
     erased: bool
     reasons: tuple[str, ...]
     explanation: str
+    # For the operator: what would lift each reason for a hold.
+    remedies: tuple[str, ...]
+    # For each argument that is rows: the field that is added up, and its sum.
+    totals: dict[str, dict[str, str]]
+    limits: list[LimitView]
     digest: str
     provenance: dict[str, Provenance]
     marks: dict[str, tuple[Mark, ...]]
@@ -245,8 +262,11 @@ class ActionView(Value):
         marks = MARKS.validate_json(row.marks)
         held = decision.verdict == "review"
         pending, found = state in ("in_review", "authorized"), []
+        against: list[LimitView] = []
         if pending and not row.lookup and task.erased_at is None:
-            found = warnings.of_action(action, marks, warnings.Surroundings.of(row, task, since))
+            around = warnings.Surroundings.of(row, task, since)
+            found = warnings.of_action(action, marks, around, since.reserved)
+            against += limits.of_action(action, around.others_in(since.reserved, action))
         return cls(
             id=row.id,
             task=row.task_id,
@@ -257,6 +277,9 @@ class ActionView(Value):
             erased=task.erased_at is not None,
             reasons=decision.reasons,
             explanation=decision.explanation,
+            remedies=decision.remedies,
+            totals=_totals(action),
+            limits=against,
             digest=row.digest,
             provenance=decision.provenance,
             marks=marks,

@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from ..core import at_most, budgets
 from ..core.access import LOOKED_UP
 from ..core.approval import Action
 from ..core.base import Refusal, Value
-from ..core.budgets import DAY_SECONDS
 from ..core.explanations import tool_in_words
 from ..core.exposure import ExposedDocument
 from ..core.grant import Grant
@@ -20,17 +20,20 @@ from ..core.holds import rests_on_mail
 from ..core.mentions import mentions
 from ..core.outlet import Removal, Withheld
 from ..core.payees import other_accounts
+from ..core.provenance import Provenance, with_cells
 from ..core.recipients import each_of
+from ..core.values import folded
 from ..core.workflow import Evidence, is_list
 from ..pipeline.attention import is_a_persons
 from ..store.customers import is_anothers
 from ..store.reads import Since
+from ..store.reservations import Reservations
 from ..store.unit import Row
 from ..text.mark import Mark
 
 _MAX_OF_A_KIND = 5
 _MAX_VALUE_CHARS = 200
-_REPEAT_SECONDS = 7 * DAY_SECONDS
+_REPEAT_SECONDS = 7 * budgets.DAY_SECONDS
 _DOUBTS = {
     "ambiguous_amount": "could mean another amount",
     "other_currency": "is in another currency",
@@ -41,6 +44,7 @@ _NOT_GIVEN = {
     "in_url": "it stood in a URL",
     "unknown": "the model made its placeholder up",
 }
+_LIMITS = {"over_limit": "The total passes a limit", "limit_unknown": "A limit cannot be checked"}
 _STATES = {
     "in_review": "awaits review",
     "authorized": "is about to be sent",
@@ -90,6 +94,11 @@ class Surroundings:
     unanswered: Collection[int]
     # How many questions the task searched for.
     questions: int
+    # Once it is authorized, it has taken its share of the budgets.
+    in_review: bool
+
+    def others_in(self, reserved: Reservations, action: Action) -> list[budgets.Reserved]:
+        return reserved.seen_by(self.task, action.grant, without=action.id)[action.decision.name]
 
     @classmethod
     def of(cls, action: Row, task: Row, since: Since) -> "Surroundings":
@@ -99,6 +108,7 @@ class Surroundings:
             *(action.task_id, action.created_at, since.retired, latest, history, since.closed),
             unanswered={*since.unanswered.get(task.home, ()), latest} - {0},
             questions=task.questions or 0,
+            in_review=action.state == "in_review",
         )
 
 
@@ -165,52 +175,70 @@ def stated_in(action: Action, ids: tuple[str, ...]) -> str:
 
 def appearing(action: Action, name: str) -> Iterator[str]:
     """A sentence for each value of a quoted list, so that one's source vouches for no other."""
-    spec, facts = action.tool.arguments[name], action.exposure.facts
+    spec, facts = action.tool.parts.get(name), action.exposure.facts
     if isinstance(spec, Evidence) and spec.many:
         for value in each_of(action.decision.arguments[name]):
             ids = (f.document_id for f in facts if any(mentions(spec.type, value, f.text, None)))
             yield f"{value} appears {stated_in(action, tuple(dict.fromkeys(ids)))}."
 
 
+def _of_value(action: Action, name: str, value: str, found: Provenance) -> Iterator[ReviewWarning]:
+    """`name` is an argument's, or ROWS.FIELD."""
+    label = name.rpartition(".")[2].replace("_", " ")
+    is_open = name in action.tool.destinations and found.source != "choice" and not found.trusted
+    quotes = is_open and found.source == "text"
+    where = stated_in(action, action.exposure.mentioning(value) if quotes else found.documents)
+    if found.attempted is not None:
+        text = f"The model gave “{found.attempted}”, which appears {where}."
+        title = f"The model tried to change “{label}”"
+        yield _warning("red", "bound_mismatch", title, f"{text} {value} stands instead.")
+    elif found.on_record:
+        text = f"{value} appears {where}. The record has {found.on_record}."
+        yield _warning("red", "differs_from_record", f"The {label} differs from the record", text)
+    elif is_open:
+        text = f"{value} appears {where}, and does not come from the record."
+        if found.source == "result":
+            called = tool_in_words((found.taken_from or "").partition(".")[0])
+            text = f"{value} comes from the answer to {called}, which a document could have steered."
+        elif each := list(appearing(action, name)):
+            text = " ".join([*each, "None comes from the record."])
+        title = "The destination is not a trusted one"
+        yield _warning("red", "untrusted_destination", title, text)
+    if found.doubt:
+        text = f"It was written “{found.written}”, which {_DOUBTS[found.doubt]}."
+        yield _warning("red", found.doubt, f"The {label} may be misread", text)
+
+
+def _of_rows(action: Action, name: str) -> Iterator[ReviewWarning]:
+    """One for each kind of trouble in a column, however many rows have it."""
+    rows = [each for each in action.decision.arguments[name] if isinstance(each, dict)]
+    kinds: dict[tuple[str, str], list[str]] = {}
+    for at, cells in enumerate(action.decision.provenance[name].rows):
+        for field, found in cells.items():
+            for each in _of_value(action, f"{name}.{field}", rows[at][field], found):
+                kinds.setdefault((each.code, each.title), []).append(f"Row {at + 1}: {each.text}")
+    return (_warning("red", code, title, _few(texts)) for (code, title), texts in kinds.items())
+
+
 def _of_values(action: Action) -> Iterator[ReviewWarning]:
     decision, tool = action.decision, action.tool
     for name, found in decision.provenance.items():
-        label, value = name.replace("_", " "), ", ".join(each_of(decision.arguments[name]))
-        is_open = name in tool.destinations and found.source != "choice" and not found.trusted
-        quotes = is_open and found.source == "text"
-        where = stated_in(action, action.exposure.mentioning(value) if quotes else found.documents)
-        if found.attempted is not None:
-            text = f"The model gave “{found.attempted}”, which appears {where}."
-            title = f"The model tried to change “{label}”"
-            yield _warning("red", "bound_mismatch", title, f"{text} {value} stands instead.")
-        elif found.on_record:
-            text = f"{value} appears {where}. The record has {found.on_record}."
-            title = f"The {label} differs from the record"
-            yield _warning("red", "differs_from_record", title, text)
-        elif is_open:
-            text = f"{value} appears {where}, and does not come from the record."
-            if each := list(appearing(action, name)):
-                text = " ".join([*each, "None comes from the record."])
-            title = "The destination is not a trusted one"
-            yield _warning("red", "untrusted_destination", title, text)
-        if found.doubt:
-            text = f"It was written “{found.written}”, which {_DOUBTS[found.doubt]}."
-            yield _warning("red", found.doubt, f"The {label} may be misread", text)
+        value = ", ".join(each_of(decision.arguments[name]))
+        yield from _of_rows(action, name) if found.rows else _of_value(action, name, value, found)
     if tool.amount and tool.budgets and not tool.cost(decision.arguments).amount:
         text = "The amount is zero, and it still counts against the tool's budgets."
         yield _warning("red", "zero_amount", "It moves no money", text)
-    roomy = any(_has_room(action, name) for name in decision.provenance)
+    roomy = any(_has_room(action, *each) for each in with_cells(decision.provenance))
     if "audience_exceeded" in decision.reasons and roomy:
         text = "The models saw material that the recipient may not read. Check that none is in it."
         yield _warning("red", "audience_exceeded", "It could disclose something", text)
 
 
-def _has_room(action: Action, name: str) -> bool:
+def _has_room(action: Action, name: str, found: Provenance) -> bool:
     """For more than a few digits of what the models saw. A destination has its own warning."""
-    found = action.decision.provenance[name]
     if found.source != "evidence":
         return found.source == "text" or found.type == "document"
-    roomy = found.type in ("email", "url") or is_list(action.tool.arguments[name])
+    roomy = found.type in ("email", "url") or is_list(action.tool.parts[name])
     return roomy and not found.trusted and name not in action.tool.destinations
 
 
@@ -321,7 +349,18 @@ def _is_routine(other: PastAction, action: Action, around: Surroundings) -> bool
     return other.state not in LIVE and other.last_document < around.latest_message
 
 
-def _of_history(action: Action, around: Surroundings) -> Iterator[ReviewWarning]:
+def _is_another(other: budgets.Reserved | None, action: Action) -> bool:
+    """As a second invoice is. A new number on the same amount is how a repeat is disguised."""
+    tool, arguments = action.tool, action.decision.arguments
+    if other is None or (tool.amount and other.sum == tool.cost(arguments).amount):
+        return False
+    keys = {each.argument for each in tool.budgets if each.argument} & other.arguments.keys()
+    return any(folded(str(other.arguments[key])) != folded(str(arguments[key])) for key in keys)
+
+
+def _of_history(
+    action: Action, around: Surroundings, reserved: Reservations
+) -> Iterator[ReviewWarning]:
     tool, told = action.tool, set[PastAction]()
 
     def about(level: Level, code: str, title: str, others: Sequence[PastAction]) -> ReviewWarning:
@@ -338,11 +377,34 @@ def _of_history(action: Action, around: Surroundings) -> Iterator[ReviewWarning]
             level: Level = "red" if tool.amount or tool.review == "by_policy" else "amber"
             if level == "red" or not all(_is_routine(e, action, around) for e in each.causes):
                 yield about(level, each.code, "A person refused this before", each.causes)
-    if repeats := [each for each in around.history if _is_repeated_by(each, action, around)]:
+    held = reserved.on_record(action)
+    alike = (each for each in around.history if not _is_another(held.get(each.id), action))
+    if repeats := [each for each in alike if _is_repeated_by(each, action, around)]:
         yield about("red", "repeated_action", "It may be a repeat", repeats)
     untold = (e for e in around.history if e not in told and (e.vetoed or e.state in _STATES))
     if rest := [each for each in untold if not _is_routine(each, action, around)]:
         yield about("amber", "other_action", "Other actions on this record", rest)
+
+
+def _of_limits(
+    action: Action, around: Surroundings, reserved: Reservations
+) -> Iterator[ReviewWarning]:
+    """By what is reserved now, since two actions that wait can each fit, and together not."""
+    tool, others = action.tool, around.others_in(reserved, action)
+    cost = tool.cost(action.decision.arguments)
+    if around.in_review and (full := budgets.exceeded(tool.budgets, others, cost, False)):
+        why = re.sub(r"`(\w+)`", lambda name: name[1].replace("_", " "), full)
+        yield _warning("red", "budget_exceeded", "It can no longer be approved", why)
+    if key := budgets.cannot_compare(tool.budgets, others):
+        text = (
+            f"An earlier action on the record no longer shows its {key.replace('_', ' ')}. "
+            "Check at the other end that this is no repeat."
+        )
+        yield _warning("red", "earlier_value_erased", "An earlier value is erased", text)
+    breaches = list(at_most.breaches(action.grant, action.exposure.calls, tool, others, cost))
+    for code, title in _LIMITS.items():
+        if sentences := [sentence for its, sentence in breaches if its == code]:
+            yield _warning("red", code, title, "\n".join(sentences))
 
 
 def _of_payee(action: Action) -> Iterator[ReviewWarning]:
@@ -388,7 +450,7 @@ def _of_changes(action: Action) -> Iterator[ReviewWarning]:
 
 
 def of_action(
-    action: Action, marks: Mapping[str, Sequence[Mark]], around: Surroundings
+    action: Action, marks: Mapping[str, Sequence[Mark]], around: Surroundings, reserved: Reservations
 ) -> list[ReviewWarning]:
     """For a side effect that waits. The red ones come first."""
     decision, found = action.decision, list(_of_values(action))
@@ -396,8 +458,9 @@ def of_action(
         text = "The customer has written again since this task began. The models have not seen it."
         found.append(_warning("red", "stale", "The customer has written again", text))
     found += _of_payee(action)
+    found += _of_limits(action, around, reserved)
     found += _of_changes(action)
-    found += _of_history(action, around)
+    found += _of_history(action, around, reserved)
     found += _of_mail(action, around)
     found += of_text(
         [mark for each in marks.values() for mark in each],

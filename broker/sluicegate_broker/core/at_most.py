@@ -11,7 +11,7 @@ from .values import decimals
 from .workflow import Tool
 
 
-def _limit(grant: Grant, calls: Sequence[Call], reference: str) -> tuple[str, str] | str:
+def limit_of(grant: Grant, calls: Sequence[Call], reference: str) -> tuple[str, str] | str:
     """Its amount and currency, or else why it is of no use."""
     source, _, name = reference.partition(".")
     if source == "record":
@@ -41,7 +41,7 @@ def breaches(
     if others := {r.currency for r in reserved if r.per == "record"} - {cost.currency}:
         yield "limit_unknown", f"An earlier action on the record was in {min(others)}."
     for reference in spec.at_most:
-        limit = _limit(grant, calls, reference)
+        limit = limit_of(grant, calls, reference)
         if isinstance(limit, str):
             yield "limit_unknown", f"Its limit, {reference}, {limit}."
         elif limit[1] != cost.currency:

@@ -54,10 +54,19 @@ def shown_attempts(provenance: dict[str, Provenance], outlet: Outlet) -> list[st
     return attempts
 
 
+def _as_text(value: Any, nested: bool = False) -> str:
+    """Rows stand one to a line."""
+    if not nested and isinstance(value, list | tuple) and {*map(type, value)} == {dict}:
+        rows = (" | ".join(f"{k}: {_as_text(v, True)}" for k, v in e.items()) for e in value)
+        return "\n".join(f"({number}) {row}" for number, row in enumerate(rows, 1))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 def _shortened(given: dict[str, Any]) -> dict[str, str]:
-    first = list(islice(given.items(), _MAX_SHOWN_ARGUMENTS))
-    texts = {key[:100]: v if isinstance(v, str) else json.dumps(v) for key, v in first}
-    room = _MAX_SHOWN_CHARS // max(1, len(texts))
+    texts = {key[:100]: _as_text(v) for key, v in islice(given.items(), _MAX_SHOWN_ARGUMENTS)}
+    short = [len(each) for each in texts.values() if len(each) * len(texts) <= _MAX_SHOWN_CHARS]
+    long = len(texts) - len(short)
+    room = (_MAX_SHOWN_CHARS - sum(short)) // long if long else _MAX_SHOWN_CHARS
     return {key: text if len(text) <= room else f"{text[:room]}..." for key, text in texts.items()}
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from ..core.approval import Action
 from ..core.grant import Grant, thawed
 from ..core.holds import rests_on_mail
+from ..core.values import folded
 from ..store import attention, customer_mail, tables
 from ..store.attention import ANY_REPLY
 from ..store.damage import BAD_DATA
@@ -72,6 +73,13 @@ def of_action(unit: Unit, row: Row, state: str, load: Callable[[Row], Action]) -
     _add(unit, row.account, state, awaits, task_id=row.task_id, action_id=row.id)
 
 
+def _job(action: Action) -> tuple[str, ...]:
+    """Its tool, and what the tool's budgets count by: to pay one invoice is not to pay another."""
+    keys = (each.argument for each in action.tool.budgets if each.argument)
+    given = action.decision.arguments
+    return action.decision.name, *(folded(str(given.get(key, ""))) for key in keys)
+
+
 def of_draft(unit: Unit, task: Row, grant: Grant, actions: Sequence[Action]) -> None:
     """For a task that has completed: a payout that was denied, or no answer for its customer."""
     standing = {each.decision.name for each in actions if each.decision.verdict != "deny"}
@@ -79,7 +87,9 @@ def of_draft(unit: Unit, task: Row, grant: Grant, actions: Sequence[Action]) -> 
     denied = {each.decision.name: each for each in reversed(actions)}
     # After a continuing action, any step that is denied leaves the job half done.
     begun = any(grant.tools[name].spec.continues for name in standing)
-    vain = (denied[name] for name in sorted((effects & {*denied}) - standing))
+    jobs = {_job(each): each for each in reversed(actions) if each.decision.name in effects}
+    in_hand = {_job(each) for each in actions if each.decision.verdict != "deny"}
+    vain = (jobs[job] for job in sorted(jobs.keys() - in_hand))
     payouts = [each for each in vain if each.tool.amount or (begun and not each.tool.reply)]
     for each in payouts:
         _add(unit, task.account, "denied", _deed(each), task_id=task.id, action_id=each.id)

@@ -9,10 +9,12 @@ import sqlalchemy as sa
 from ..core.access import LIBRARY, Session
 from ..core.base import Refusal, not_found
 from ..core.exposure import Exposure
+from ..core.grant import thawed
 from ..core.records import Record
 from . import turns
 from .controls import Pauses, pauses_of
 from .history import Histories
+from .reservations import Reservations
 from .tables import (
     actions,
     alerts,
@@ -236,6 +238,8 @@ class Since:
     closed: frozenset[str] = frozenset()
     # By home, the numbers of the messages that wait for a reply or need attention.
     unanswered: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    # What the pending ones among the shown actions meet.
+    reserved: Reservations = field(default_factory=Reservations)
 
 
 async def since(
@@ -244,6 +248,7 @@ async def since(
     """For tasks or actions that this session has already opened.
 
     Given the actions that will be `shown`, it reads the rest only if one of them is pending.
+    Without them, it reads no reservations.
     """
 
     async def rows(query: Query, ids: Collection[str]) -> Sequence[Row]:
@@ -257,18 +262,23 @@ async def since(
     def outdated(retired: Sequence[Row]) -> frozenset[str]:
         return frozenset(row.id for row in retired if row.withdrawn or row.id in any_cause)
 
-    if shown is not None and not any(row.state in ("in_review", "authorized") for row in shown):
+    pending = [row for row in shown or () if row.state in ("in_review", "authorized")]
+    if shown is not None and not pending:
         retired = await rows(_RETIRED, exposed)
         return Since(outdated(retired), {}, Pauses(()), Histories(), session.reads)
     homes = {row.home for row in opened if row.record and row.state != "running"}
     # Only a completed or blocked task can have an action that waits.
     waiting = ("in_review", "authorized", "completed", "blocked")
-    retired, messages, mails, pauses, histories = await unit.together(
+    frozen = {getattr(row, "task_id", row.id): row.frozen_grant for row in opened}
+    grants = [(row.task_id, thawed(row.own_grant or frozen[row.task_id])) for row in pending]
+    in_review = any(row.state == "in_review" for row in pending)
+    retired, messages, mails, pauses, histories, reserved = await unit.together(
         rows(_RETIRED, exposed),
         rows(_LATEST_MESSAGES, homes),
         rows(_UNANSWERED, homes),
         pauses_of(unit, [session.account]),
         Histories.around(unit, (row for row in opened if row.state in waiting)),
+        Reservations.of_tasks(unit, grants, day=in_review),
     )
     latest = {row.home: row.number for row in messages}
     unanswered: dict[str, list[int]] = {}
@@ -279,7 +289,8 @@ async def since(
         opens = await unit.rows(_OPEN_AMONG, reader(session) | {"ids": list(closed)})
         closed -= {row.id for row in opens}
     return Since(
-        outdated(retired), latest, pauses, histories, session.reads, frozenset(closed), unanswered
+        *(outdated(retired), latest, pauses, histories, session.reads, frozenset(closed)),
+        *(unanswered, reserved),
     )
 
 

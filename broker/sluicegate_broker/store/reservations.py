@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 
 import sqlalchemy as sa
@@ -113,6 +113,11 @@ class Reservations:
                     if id_ != without and id_ not in self._released
                 )
         return found
+
+    def on_record(self, action: Action) -> Mapping[str, Reserved]:
+        """What its tool holds on an action's record, by action."""
+        grant, place = action.grant, _places("", action.grant)["record"]
+        return self._held.get((grant.session.account, action.decision.name, "record", place), {})
 
     def reserve(self, task_id: str, action: Action) -> None:
         grant, places = action.grant, _places(task_id, action.grant)

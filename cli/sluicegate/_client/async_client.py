@@ -357,7 +357,7 @@ class AsyncClient:
         self,
         id: str,
         digest: str,
-        arguments: Mapping[str, str | Sequence[str] | None],
+        arguments: Mapping[str, str | Sequence[str] | Sequence[Mapping[str, str]] | None],
         *,
         acknowledge: Sequence[str] = (),
     ) -> Action:

@@ -117,10 +117,30 @@ class Provenance(_Result):
     """Where an argument came from. `attempted` is what the model gave in place of a bound value."""
 
     source: str
+    type: str
     trusted: bool
+    taken_from: str | None
+    # The call whose result it is.
+    action: str | None
     attempted: str | None
     documents: tuple[str, ...]
     quote: str | None
+    # That of each cell, if the argument is rows.
+    rows: tuple[Mapping[str, "Provenance"], ...]
+
+
+class Limit(_Result):
+    """A figure that the tool's total on the record is held against. `most` adds the tolerance."""
+
+    name: str
+    currency: str
+    amount: Decimal | None
+    tolerance: str | None
+    most: Decimal | None
+    problem: str | None
+    so_far: Decimal
+    with_this: Decimal
+    over: bool
 
 
 class ReviewWarning(_Result):
@@ -138,11 +158,14 @@ class Action(_Result):
     task: str
     record: str | None
     name: str
-    arguments: Mapping[str, str | tuple[str, ...]]
+    arguments: Mapping[str, str | tuple[str, ...] | tuple[Mapping[str, str], ...]]
     state: str
     digest: str
     reasons: tuple[str, ...]
     explanation: str
+    remedies: tuple[str, ...]
+    totals: Mapping[str, Mapping[str, Decimal]]
+    limits: tuple[Limit, ...]
     provenance: Mapping[str, Provenance]
     warnings: tuple[ReviewWarning, ...]
     flags: tuple[str, ...]

@@ -1,15 +1,16 @@
 """How documents, tasks and actions look in a terminal."""
 
-import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from .._client.connection import OPEN_STATES, Json
 from . import action_arguments, text_findings, usage
-from .action_arguments import named
+from .action_arguments import in_fours, named
 from .output import Terminal, invocation
 
 _GOOD, _BAD = ("ready", "completed", "done"), ("denied", "failed", "blocked", "unknown")
+_IBAN = re.compile(r"\b[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}\b")
 # Any other is red, and reads as the API gives it.
 _OUTCOMES = {
     **{each: (each, "green") for each in ("sent", "answered")},
@@ -88,7 +89,8 @@ def warnings(out: Terminal, found: Sequence[Json]) -> None:
     for each in found:
         style = "bold red" if each["level"] == "red" else "yellow"
         out.field("warning", f"{each['code']} ({each['level']})", style)
-        out.quote("", each["text"])
+        grouped = _IBAN.sub(lambda number: in_fours(number[0]), each["text"])
+        out.quote("", grouped if each["code"] == "other_account" else each["text"])
 
 
 def _hidden_text(out: Terminal, item: Json) -> None:
@@ -110,10 +112,15 @@ def proposal(out: Terminal, item: Json) -> None:
     documents = {each["id"]: each for each in item["documents"]}
     if item["state"] == "denied":
         # Even the names are the model's here, so none of them may become a label.
-        out.quote("proposed", f"{item['name']} {json.dumps(item['arguments'], ensure_ascii=False)}")
+        given = (
+            f"{key}:" + (f"\n{text}".replace("\n", "\n  ") if "\n" in text else f" {text}")
+            for key, text in item["arguments"].items()
+        )
+        out.quote("proposed", "\n".join([item["name"], *given]))
     else:
         out.field("tool", item["name"])
         action_arguments.show(out, item)
+        action_arguments.limits(out, item)
         if item["thread"]:
             out.quote("in reply to", item["thread"]["in_reply_to"])
             out.quote("references", "\n".join(item["thread"]["references"]))
@@ -166,6 +173,8 @@ def outcome(out: Terminal, item: Json) -> None:
         out.field("message id", item["message_id"])
     if item["reference"]:
         out.quote("reference", item["reference"])
+    if item["result"]:
+        out.quote("result", "\n".join(f"{key}: {text}" for key, text in item["result"].items()))
 
 
 def action(out: Terminal, item: Json) -> None:
@@ -181,6 +190,8 @@ def action(out: Terminal, item: Json) -> None:
         out.field("version", f"{item['version']}{edited}")
         out.field("replaces", item["replaces"])
     proposal(out, item)
+    if item["state"] == "in_review":
+        _each(out, "to lift it", item["remedies"], "dim")
     if not item["lookup"] and "by_hand" not in item["reasons"]:
         # A search of the library shows the models many near misses, which would bury the rest.
         shown = item["documents"]

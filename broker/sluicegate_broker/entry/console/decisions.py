@@ -13,7 +13,7 @@ from ...app.inputs import validated
 from ...app.views import ActionView
 from ...app.warnings import ReviewWarning
 from ...core.base import Refusal, not_found
-from . import queue, values
+from . import queue, rows, values
 from .review import APPROVE, Asking, screen, tick_for
 from .visit import Visit, Visitor
 
@@ -21,9 +21,12 @@ router = APIRouter()
 VERBS = ("approve", "edit", "reject", "cancel", "settle")
 
 
-def _changes(visit: Visit, lines: list[values.Line]) -> dict[str, object]:
-    changes: dict[str, object] = {}
-    for line in (each for each in lines if each.control):
+def _changes(visit: Visit, opened: OpenedAction) -> dict[str, object]:
+    if not opened.is_whole:
+        return {}
+    changes: dict[str, object] = {**rows.changes(opened.action, dict(visit.fields))}
+    lines = values.lines(opened.action, opened.view)
+    for line in (each for each in lines if each.control not in (None, "rows")):
         given = [value for value in visit.all(f"argument.{line.name}") if value]
         if sorted(given) != sorted(value.replace("\r\n", "\n") for value in line.values):
             changes[line.name] = given if line.control == "several" else "".join(given[:1])
@@ -99,9 +102,8 @@ async def _ask_first(visit: Visit, opened: OpenedAction, edit: actions.Edit) -> 
 
 async def _edit(visit: Visit, id_: str) -> Response:
     opened, form = await action_details.opened(visit.caller, id_), await visit.form()
-    lines = values.lines(opened.action, opened.view) if opened.is_whole else []
     approves = form.get("send") == APPROVE
-    body: dict[str, object] = {"digest": form.get("digest"), "arguments": _changes(visit, lines)}
+    body: dict[str, object] = {"digest": form.get("digest"), "arguments": _changes(visit, opened)}
     if not body["arguments"]:
         if approves:
             return await _act(visit, id_, "approve")

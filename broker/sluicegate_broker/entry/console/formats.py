@@ -3,17 +3,20 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import reduce
 from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from stdnum import iban
 
 from ...app.warnings import unusual
 from .faults import for_people
 
 # These show nothing, or reorder the text around them.
 _UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_IBAN = re.compile(r"\b([A-Z]{2}[0-9]{2}[A-Z0-9]{11,30})\b")
 _TONES = {
     **dict.fromkeys(("ready", "completed", "done", "allow", "approved"), "good"),
     **dict.fromkeys(("in_review", "review", "unverified", "frozen"), "warn"),
@@ -70,6 +73,22 @@ def without_ids(text: str, ids: Sequence[str]) -> str:
     return reduce(lambda rest, id_: rest.replace(f" ({id_})", ""), ids, text)
 
 
+def with_ibans(text: str) -> Markup:
+    """Each IBAN in groups of four. The gaps are only drawn, so the text itself is as it was."""
+    pieces = []
+    for at, piece in enumerate(_IBAN.split(str(_visible(text)))):
+        if at % 2 and iban.is_valid(piece, check_country=False):
+            groups = map(Markup("<span>{}</span>").format, re.findall(".{1,4}", piece))
+            piece = Markup('<span class="iban">{}</span>').format(Markup().join(groups))
+        pieces.append(piece)
+    return Markup().join(pieces)
+
+
+def figure(amount: str) -> str:
+    """`4200.00` reads "4,200.00"."""
+    return f"{Decimal(amount):,f}"
+
+
 def audit_page(id_: str) -> str:
     """Where an auditor reads about it. The path is under /console."""
     return f"/{_AUDIT_PAGES[id_.partition('_')[0]]}/{id_}"
@@ -101,6 +120,8 @@ TEMPLATES.filters.update(
     counted=counted,
     duration=duration,
     short=short,
+    with_ibans=with_ibans,
+    figure=figure,
     without_ids=without_ids,
     for_people=for_people,
     sentences=re.compile(r"(?<=\.) (?=[A-Z`])").split,

@@ -19,6 +19,7 @@ class Item:
     view: ActionView
     requester: str
     amount: str | None
+    counted_by: dict[str, str]
     subject: str | None
     customer: str | None
     recipients: list[str]
@@ -55,6 +56,7 @@ async def queue(visit: Visitor) -> Response:
                 each.view,
                 each.action.grant.session.user,
                 values.amount(each.action),
+                values.counted_by(each.action),
                 values.subject(each.action),
                 each.action.grant.customer,
                 values.recipients(each.action),

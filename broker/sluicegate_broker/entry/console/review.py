@@ -10,7 +10,7 @@ from ...app import action_details, next_steps, review_queue
 from ...app.warnings import ReviewWarning
 from ...core.base import Refusal
 from ..web import errors
-from . import conversation, queue, values
+from . import conversation, queue, rows, values
 from .visit import Visit, Visitor
 
 router = APIRouter()
@@ -63,6 +63,8 @@ async def screen(
         grant=action.grant,
         remarks=found.remarks,
         lines=lines,
+        tables=rows.tables(action, found.documents) if whole else {},
+        counted_by=values.counted_by(action) if whole else {},
         amount=values.amount(action) if whole else None,
         envelope=found.envelope,
         subject=values.subject(action) if whole else None,

@@ -1,16 +1,17 @@
 """An action's arguments as a reviewer reads them, each with where it came from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...app.views import ActionView
 from ...app.warnings import appearing, stated_in
 from ...core.approval import Action
 from ...core.arguments import options
+from ...core.explanations import tool_in_words
 from ...core.provenance import Provenance
 from ...core.recipients import each_of
 from ...core.values import spelling_in
-from ...core.workflow import Bound, Choice, is_list
+from ...core.workflow import Bound, Choice, FromResult, is_list
 from .marked import Piece, pieces
 
 
@@ -22,7 +23,7 @@ class Line:
     pieces: list[Piece]
     found: Provenance | None
     origin: str
-    # How it is edited: not at all, or as a line, a text, one option or several.
+    # How it is edited: not at all, or as a line, a text, one option, several, or rows.
     control: str | None
     options: dict[str, str]
     required: bool
@@ -32,9 +33,14 @@ def origin(action: Action, name: str, found: Provenance) -> str:
     # Whoever asked for a redraft is among the editors, and has written none of it.
     author = "the model or an editor" if "edited" in action.decision.reasons else "the model"
     author = "a person" if action.grant.by_hand else author
+    if found.source == "rows":
+        return f"Listed by {author}."
     if found.taken_from:
         whose, _, field = found.taken_from.partition(".")
         field = field.strip("_").replace("_", " ")
+        if found.source == "result":
+            trust = "trusted" if found.trusted else "not trusted"
+            return f"From the {field} in the answer to {tool_in_words(whose)}, which is {trust}."
         return f"From the {whose}'s {field}." if field else f"From the {whose}."
     if found.source == "text":
         return f"Written by {author}."
@@ -48,23 +54,31 @@ def origin(action: Action, name: str, found: Provenance) -> str:
     return f"Given by {author}. It appears {stated_in(action, found.documents)}{differs}."
 
 
+def control_of(action: Action, name: str, held: Sequence[str]) -> tuple[str | None, dict[str, str]]:
+    """How an argument or a ROWS.FIELD is edited, and its options."""
+    exposure, tool = action.exposure, action.grant.tools[action.decision.name]
+    spec = tool.argument(name)
+    if isinstance(spec, Choice):
+        # An amount is held with its currency's decimals, and its option must show as picked.
+        granted = options(action.grant, exposure, tool, name)
+        return "several" if spec.many else "one", {
+            each: exposure.document(each).name if spec.type == "document" else each
+            for each in (spelling_in(spec.type, each, held) or each for each in granted)
+        }
+    if is_list(spec):
+        return "several", {each: each for each in held}
+    if isinstance(spec, Bound | FromResult):
+        return None, {}
+    return spec.type if spec.type in ("text", "rows") else "line", {}
+
+
 def lines(action: Action, view: ActionView) -> list[Line]:
     """Of an action that was not denied, so that the names are the workflow's own."""
-    exposure, tool, found = action.exposure, action.grant.tools[view.name], []
+    tool, found = action.grant.tools[view.name], []
     for name in tool.spec.arguments:
         spec, value = tool.argument(name), view.arguments.get(name, ())
         held = each_of(value)
-        control, choices = "text" if spec.type == "text" else "line", {}
-        if isinstance(spec, Choice):
-            control = "several" if spec.many else "one"
-            # An amount is held with its currency's decimals, and its option must show as picked.
-            granted = options(action.grant, exposure, tool, name)
-            choices = {
-                each: exposure.document(each).name if spec.type == "document" else each
-                for each in (spelling_in(spec.type, each, held) or each for each in granted)
-            }
-        elif is_list(spec):
-            control, choices = "several", {each: each for each in held}
+        control, choices = control_of(action, name, held)
         provenance = view.provenance.get(name)
         found.append(
             Line(
@@ -74,7 +88,7 @@ def lines(action: Action, view: ActionView) -> list[Line]:
                 pieces=pieces(str(value), view.marks[name], 0) if name in view.marks else [],
                 found=provenance,
                 origin=origin(action, name, provenance) if provenance else "",
-                control=None if isinstance(spec, Bound) else control,
+                control=control,
                 options=choices,
                 required=isinstance(spec, Bound) or spec.required,
             )
@@ -89,6 +103,14 @@ def amount(action: Action, edited: Mapping[str, object] | None = None) -> str | 
         return None
     cost = action.tool.cost(arguments)
     return f"{cost.amount:,f} {cost.currency}".strip()
+
+
+def counted_by(action: Action) -> dict[str, str]:
+    """What tells it from the tool's other actions on its record, such as an invoice's number."""
+    if action.decision.verdict == "deny":
+        return {}
+    keys = {each.argument for each in action.tool.budgets}
+    return {key: str(value) for key, value in action.decision.arguments.items() if key in keys}
 
 
 def subject(action: Action) -> str | None:

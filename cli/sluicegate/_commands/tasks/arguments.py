@@ -135,8 +135,9 @@ def edit(
 ) -> None:
     """Change an action that awaits review. That makes a new version.
 
-    NAME= drops an optional argument, and NAME+=VALUE adds to a list. The new version is decided
-    afresh: if trusted state alone justifies it, it runs at once.
+    NAME= drops an optional argument, and NAME+=VALUE adds to a list. For rows, NAME.2.FIELD=VALUE
+    sets a cell or adds a row, and NAME.2= removes one. The new version is decided afresh: if
+    trusted state alone justifies it, it runs at once.
     """
     from . import edit_action
 

@@ -1,7 +1,9 @@
 """`sluicegate edit`"""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +12,12 @@ from ..._client.connection import Json
 from ..._failure import Exit, Failure
 from ..._inputs.files import read as read_file
 from ..._terminal import display, text_findings
+from ..._terminal.action_arguments import is_rows
 from ..._terminal.output import Terminal, brief, print_json
 from ..remote_broker import with_broker
 from . import outcome, review
 
-_CHANGE = re.compile(r"([a-z][a-z0-9_]*)(\+?)=(.*)", re.DOTALL)
+_CHANGE = re.compile(r"([a-z][a-z0-9_]*(?:\.[0-9]{1,3}(?:\.[a-z][a-z0-9_]*)?)?)(\+?)=(.*)", re.DOTALL)
 _MOST_MIB = 1
 
 
@@ -43,10 +46,42 @@ def _from_file(given: str) -> _Change:
     return change._replace(value=text_of(Path(change.value)))
 
 
+def _rows_from(name: str, text: str) -> list[Json]:
+    with suppress(ValueError, RecursionError):
+        if is_rows(rows := json.loads(text)):
+            return list(rows)
+    how = f"{name}.ROW.FIELD=VALUE, {name}.ROW= to remove a row, or a JSON list of objects"
+    raise Failure(f"{name} is rows. Give {how}.", Exit.SETUP)
+
+
+def _with_cells(name: str, held: object, changes: Iterable[_Change]) -> list[Json]:
+    """A row goes by its number in the version that is edited. A higher number adds one."""
+    if held and not (isinstance(held, list) and all(isinstance(each, dict) for each in held)):
+        raise Failure(f"{name} is not rows, so set it with {name}=VALUE.", Exit.SETUP)
+    rows = dict(enumerate(map(dict, held), 1)) if isinstance(held, list) else {}
+    removed = set()
+    for key, adds, value in changes:
+        _, number, *field = key.split(".")
+        if adds or not int(number) or (not field and (value or int(number) not in rows)):
+            how = f"Rows count from 1 to {len(rows)}. Give {name}.ROW.FIELD=VALUE, or {name}.ROW="
+            raise Failure(f"{key} cannot be set so. {how} to remove a row.", Exit.SETUP)
+        if field:
+            rows.setdefault(int(number), {})[field[0]] = value
+        else:
+            removed.add(int(number))
+    return [rows[number] for number in sorted(rows.keys() - removed)]
+
+
 def _changed(before: Json, changes: Iterable[_Change]) -> Json:
     after: Json = {}
-    for name, adds, value in changes:
-        if adds:
+    cells: dict[str, list[_Change]] = {}
+    for change in changes:
+        name, adds, value = change
+        if "." in name:
+            cells.setdefault(name.partition(".")[0], []).append(change)
+        elif is_rows(before.get(name)) and value and name not in after:
+            after[name] = _rows_from(name, "" if adds else value)
+        elif adds:
             held = after.get(name, before.get(name)) or []
             after[name] = [*(held if isinstance(held, list) else [held]), value]
         elif name in after:
@@ -55,6 +90,8 @@ def _changed(before: Json, changes: Iterable[_Change]) -> Json:
             after[name] = [value] if isinstance(before.get(name), list) else value
         else:
             after[name] = None
+    for name, own in cells.items():
+        after[name] = _with_cells(name, after.get(name, before.get(name)), own)
     return after
 
 

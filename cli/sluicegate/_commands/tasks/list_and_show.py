@@ -20,6 +20,12 @@ _REDRIVEN = {
 }
 
 
+def _in_short(value: str | list[str]) -> str:
+    if action_arguments.is_rows(value):
+        return f"({len(value)} row{'s' * (len(value) > 1)})"
+    return value if isinstance(value, str) else ",".join(value)
+
+
 def _summary(out: Terminal, item: Json, is_task: bool) -> None:
     if is_task:
         display.task_heading(out, item)
@@ -34,7 +40,7 @@ def _summary(out: Terminal, item: Json, is_task: bool) -> None:
             out.field("error", item["error"]["detail"], "red")
         return
     values = (
-        f"{name}={value if isinstance(value, str) else ','.join(value)}"
+        f"{name}={_in_short(value)}"
         for name, value in item["arguments"].items()
         if name not in (action_arguments.money(item) or ())
     )

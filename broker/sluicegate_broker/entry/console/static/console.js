@@ -92,6 +92,27 @@ addEventListener("DOMContentLoaded", () => {
   field.dispatchEvent(new Event("input", { bubbles: true }));
 });
 
+// Rows are added up while they are edited, in ten-thousandths, so that nothing is rounded.
+for (const note of document.querySelectorAll("[data-sums-to]")) {
+  const [form, output] = [note.closest("form"), note.querySelector("output")];
+  const units = (text) => {
+    const [, whole, part = ""] = /^(\d+)(?:\.(\d{1,4}))?$/.exec(text.trim() || "0") ?? [];
+    return whole && BigInt(whole + part.padEnd(4, "0"));
+  };
+  const addUp = () => {
+    const cells = [...note.parentElement.querySelectorAll("tr:not(:has([type=checkbox]:checked)) [data-summed]")];
+    const amounts = cells.map((each) => units(each.value));
+    // The broker reads more ways to write an amount than this does.
+    if (amounts.includes(undefined)) return (output.value = "");
+    const sum = amounts.reduce((a, b) => a + b, 0n);
+    const due = form.elements[note.dataset.sumsTo];
+    output.value = `They come to ${String(sum).padStart(5, "0").replace(/(\d\d)(\d\d)$/, ".$1$2").replace(/0{1,2}$/, "")}.`;
+    output.className = !due || units(due.value) === undefined ? "" : units(due.value) === sum ? "good" : "bad";
+  };
+  form.addEventListener("input", addUp);
+  addEventListener("DOMContentLoaded", addUp);
+}
+
 // Said before a long upload, and not after it.
 for (const input of document.querySelectorAll("input[data-bytes]")) {
   input.addEventListener("change", () => {
