@@ -199,7 +199,9 @@ def _of_value(action: Action, name: str, value: str, found: Provenance) -> Itera
         text = f"{value} appears {where}, and does not come from the record."
         if found.source == "result":
             called = tool_in_words((found.taken_from or "").partition(".")[0])
-            text = f"{value} comes from the answer to {called}, which a document could have steered."
+            text = (
+                f"{value} comes from the answer to {called}, which a document could have steered."
+            )
         elif each := list(appearing(action, name)):
             text = " ".join([*each, "None comes from the record."])
         title = "The destination is not a trusted one"
@@ -450,7 +452,10 @@ def _of_changes(action: Action) -> Iterator[ReviewWarning]:
 
 
 def of_action(
-    action: Action, marks: Mapping[str, Sequence[Mark]], around: Surroundings, reserved: Reservations
+    action: Action,
+    marks: Mapping[str, Sequence[Mark]],
+    around: Surroundings,
+    reserved: Reservations,
 ) -> list[ReviewWarning]:
     """For a side effect that waits. The red ones come first."""
     decision, found = action.decision, list(_of_values(action))

@@ -39,9 +39,14 @@ def _visible(value: object) -> object:
     return "" if value is None else value
 
 
+def spelt_out(name: str) -> str:
+    """`supplier_iban` reads "supplier IBAN"."""
+    return re.sub(r"\b(?:iban|vat)\b", lambda found: found[0].upper(), name.replace("_", " "))
+
+
 def words(code: str) -> str:
     """`in_review` reads "In review"."""
-    text = code.replace("_", " ").replace(".", " ")
+    text = spelt_out(code.replace(".", " "))
     return text[:1].upper() + text[1:]
 
 

@@ -8,11 +8,15 @@ from ...app.warnings import appearing, stated_in
 from ...core.approval import Action
 from ...core.arguments import options
 from ...core.explanations import tool_in_words
+from ...core.mentions import mentions
 from ...core.provenance import Provenance
 from ...core.recipients import each_of
 from ...core.values import spelling_in
-from ...core.workflow import Bound, Choice, FromResult, is_list
+from ...core.workflow import Bound, Choice, Evidence, FromResult, is_list
+from .formats import spelt_out
 from .marked import Piece, pieces
+
+_QUOTE_LINES = 5
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Line:
     pieces: list[Piece]
     found: Provenance | None
     origin: str
+    quote: str | None
     # How it is edited: not at all, or as a line, a text, one option, several, or rows.
     control: str | None
     options: dict[str, str]
@@ -37,7 +42,7 @@ def origin(action: Action, name: str, found: Provenance) -> str:
         return f"Listed by {author}."
     if found.taken_from:
         whose, _, field = found.taken_from.partition(".")
-        field = field.strip("_").replace("_", " ")
+        field = spelt_out(field.strip("_"))
         if found.source == "result":
             trust = "trusted" if found.trusted else "not trusted"
             return f"From the {field} in the answer to {tool_in_words(whose)}, which is {trust}."
@@ -52,6 +57,20 @@ def origin(action: Action, name: str, found: Provenance) -> str:
         f" and differs from the record, which has {found.on_record}" if found.on_record else ""
     )
     return f"Given by {author}. It appears {stated_in(action, found.documents)}{differs}."
+
+
+def _quote(action: Action, name: str, found: Provenance) -> str | None:
+    """Of a long one, such as a whole invoice, only the lines around the value."""
+    spec, value = action.tool.arguments[name], action.decision.arguments[name]
+    all_ = (found.quote or "").split("\n")
+    if len(all_) <= _QUOTE_LINES or not (isinstance(spec, Evidence) and isinstance(value, str)):
+        return found.quote
+    currency = action.tool.cost(action.decision.arguments).currency or None
+    stating = [at for at, each in enumerate(all_) if any(mentions(spec.type, value, each, currency))]
+    if not stating:
+        return found.quote
+    start, end = max(stating[0] - 2, 0), stating[-1] + 3
+    return "\n".join([*["…"] * (start > 0), *all_[start:end], *["…"] * (end < len(all_))])
 
 
 def control_of(action: Action, name: str, held: Sequence[str]) -> tuple[str | None, dict[str, str]]:
@@ -88,6 +107,7 @@ def lines(action: Action, view: ActionView) -> list[Line]:
                 pieces=pieces(str(value), view.marks[name], 0) if name in view.marks else [],
                 found=provenance,
                 origin=origin(action, name, provenance) if provenance else "",
+                quote=_quote(action, name, provenance) if provenance else None,
                 control=control,
                 options=choices,
                 required=isinstance(spec, Bound) or spec.required,

@@ -17,7 +17,9 @@ from ..._terminal.output import Terminal, brief, print_json
 from ..remote_broker import with_broker
 from . import outcome, review
 
-_CHANGE = re.compile(r"([a-z][a-z0-9_]*(?:\.[0-9]{1,3}(?:\.[a-z][a-z0-9_]*)?)?)(\+?)=(.*)", re.DOTALL)
+_CHANGE = re.compile(
+    r"([a-z][a-z0-9_]*(?:\.[0-9]{1,3}(?:\.[a-z][a-z0-9_]*)?)?)(\+?)=(.*)", re.DOTALL
+)
 _MOST_MIB = 1
 
 
