@@ -44,7 +44,9 @@ def in_the_proposal(proposal: Resolving) -> Iterator[Hold]:
 
     def picked(key: str, what: str) -> str:
         if key in provenance and provenance[key].source == "result":
-            return f"`{key}` is {provenance[key].taken_from}, which is not a trusted result"
+            # Not as TOOL.NAME, which the filter would take for a host's name.
+            called, _, name = str(provenance[key].taken_from).partition(".")
+            return f"`{key}` is the `{name}` of `{called}`, which is not a trusted result"
         return f"{author} {what} `{key}`"
 
     # 15

@@ -12,7 +12,7 @@ from .output import Terminal
 
 _RECORDS = "from the record's "
 # A longer cell is whole too, and only puts its own row out of line.
-_MOST_PADDING = 40
+_MOST_PADDING = 48
 
 
 def in_fours(iban: str) -> str:

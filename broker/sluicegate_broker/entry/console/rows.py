@@ -119,8 +119,7 @@ def changes(action: Action, form: Mapping[str, str]) -> dict[str, list[Row]]:
         )
         rows = [each for each in typed if each]
         before = [
-            {field: row[field].replace("\r\n", "\n") for field in fields if field in row}
-            for row in _held(action, name)
+            {field: row[field] for field in fields if field in row} for row in _held(action, name)
         ]
         if sent and rows != before:
             changed[name] = rows

@@ -66,7 +66,9 @@ def _quote(action: Action, name: str, found: Provenance) -> str | None:
     if len(all_) <= _QUOTE_LINES or not (isinstance(spec, Evidence) and isinstance(value, str)):
         return found.quote
     currency = action.tool.cost(action.decision.arguments).currency or None
-    stating = [at for at, each in enumerate(all_) if any(mentions(spec.type, value, each, currency))]
+    stating = [
+        at for at, each in enumerate(all_) if any(mentions(spec.type, value, each, currency))
+    ]
     if not stating:
         return found.quote
     start, end = max(stating[0] - 2, 0), stating[-1] + 3
