@@ -468,10 +468,14 @@ async def test_lineage_leads_to_results_limits_and_cells_and_keeps_each_turn_apa
     review = await browser.get(f"/actions/{created['id']}")
     assert {each.status for each in (*pages, review)} == {200}
     first, second, third, whole, _ = (" ".join(e.tree.text().split()) for e in pages)
-    assert "Perpetua" not in first + review.tree.text() and "Perpetua" in second
+    # Its own pages have the name once, as its result, and not among what its models had seen.
+    assert [text.count("Perpetua") for text in (first, review.tree.text())] == [1, 1]
+    assert "Perpetua" in review.tree.css_first("[data-result]").text()
+    assert "Perpetua" in second
     assert "Gave the value of bill" in second and "From create_bill.id, in the answer to" in second
     assert "Gave a limit on amount" in third and "at most find_limit.most" in third
-    assert "what Labour Written by the model" in third and "amount 150.00 From guide.txt" in third
+    cells = [each.text(separator=" ").split() for each in pages[2].tree.css(".rows tbody td")]
+    assert [*map(" ".join, cells[2:])] == ["Labour Written by the model", "150.00 From guide.txt"]
     assert "Gave the value of bill" in whole and "Task took another turn" in whole
 
 

@@ -162,7 +162,8 @@ async def test_what_the_provider_gives_is_checked(
 ):
     getattr(provider, part).update(change)
     answer = await ann.sign_in()
-    assert answer.problem == problem and said in answer.text and await stored(broker) == []
+    assert answer.problem == problem and await stored(broker) == []
+    assert said.strip("`") in answer.tree.css_first("[data-code]").text()
 
 
 async def test_a_revoked_user_is_told_so(broker, provider, ann):

@@ -84,7 +84,9 @@ def with_ibans(text: str) -> Markup:
     for at, piece in enumerate(_IBAN.split(str(_visible(text)))):
         if at % 2 and iban.is_valid(piece, check_country=False):
             groups = map(Markup("<span>{}</span>").format, re.findall(".{1,4}", piece))
-            piece = Markup('<span class="iban">{}</span>').format(Markup().join(groups))
+            piece = Markup('<data class="iban" value="{}">{}</data>').format(
+                piece, Markup().join(groups)
+            )
         pieces.append(piece)
     return Markup().join(pieces)
 
