@@ -1,14 +1,13 @@
 """A person's edit is decided afresh, as a proposal is, and can run at once (guarantee 5)."""
 
 import json
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 from ..core.approval import Action, Void
 from ..core.base import Refusal
 from ..core.decide import Proposal
-from ..core.workflow import FromResult
 from ..pipeline import actions, proposals
 from ..pipeline.briefing import Briefing
 from ..pipeline.screening import StoredState, check_edit, screen_edit
@@ -19,6 +18,7 @@ from ..store.reservations import Reservations
 from ..store.unit import Row
 from ..text.findings import Marks
 from . import replies, warnings
+from .filled_arguments import refuse_if_filled
 from .review import Review, lock_surroundings
 
 
@@ -37,37 +37,14 @@ class Edited:
         return warnings.of_action(self.action, self.marks, self.around, self.reserved)
 
 
-def _fixed(review: Review) -> dict[str, object]:
-    """What the broker has filled in. A field of rows, as ROWS.FIELD, is the same in each row."""
-    tool = review.action.grant.tools[review.row.tool]
-    held = dict(_with_cells(review.action.decision.arguments))
-    results = (name for name, each in tool.spec.parts.items() if isinstance(each, FromResult))
-    return {name: held.get(name, tool.bound.get(name) or None) for name in (*tool.bound, *results)}
-
-
-def _with_cells(arguments: Mapping[str, object]) -> Iterator[tuple[str, object]]:
-    for name, value in arguments.items():
-        yield name, tuple(value) if isinstance(value, list) else value
-        for row in value if isinstance(value, list | tuple) else ():
-            if isinstance(row, dict):
-                yield from ((f"{name}.{field}", cell) for field, cell in row.items())
-
-
-def _proposal(review: Review, changes: Mapping[str, object]) -> Proposal:
-    fixed, before = _fixed(review), review.action.decision.arguments
-    for name, given in _with_cells(changes):
-        if name in fixed and given != fixed[name]:
-            detail = f"The argument {name} is filled in by the broker, and cannot be edited."
-            raise Refusal("invalid", "bound_argument", detail)
-    return Proposal(json.dumps({"name": review.row.tool, "arguments": {**before, **changes}}))
-
-
 async def text_check(
     review: Review, changes: Mapping[str, object]
 ) -> Callable[[], Awaitable[Checked]]:
     """Reads what an edit is held against, and gives the text work to do afterwards."""
     review.check_author_or_reviewer()
-    proposal = _proposal(review, changes)
+    refuse_if_filled(review.action, changes)
+    arguments = {**review.action.decision.arguments, **changes}
+    proposal = Proposal(json.dumps({"name": review.row.tool, "arguments": arguments}))
     task = await reads.task(review.unit, review.session, review.row.task_id)
     shown = replace(await proposals.shown_to(review.unit, task), grant=review.action.grant)
     editors = review.action.editors | {review.session.user}

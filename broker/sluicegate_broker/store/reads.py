@@ -272,13 +272,15 @@ async def since(
     frozen = {getattr(row, "task_id", row.id): row.frozen_grant for row in opened}
     grants = [(row.task_id, thawed(row.own_grant or frozen[row.task_id])) for row in pending]
     in_review = any(row.state == "in_review" for row in pending)
-    retired, messages, mails, pauses, histories, reserved = await unit.together(
+    retired, messages, mails, pauses, (histories, reserved) = await unit.together(
         rows(_RETIRED, exposed),
         rows(_LATEST_MESSAGES, homes),
         rows(_UNANSWERED, homes),
         pauses_of(unit, [session.account]),
-        Histories.around(unit, (row for row in opened if row.state in waiting)),
-        Reservations.of_tasks(unit, grants, day=in_review),
+        unit.together(
+            Histories.around(unit, (row for row in opened if row.state in waiting)),
+            Reservations.of_tasks(unit, grants, day=in_review),
+        ),
     )
     latest = {row.home: row.number for row in messages}
     unanswered: dict[str, list[int]] = {}
