@@ -15,7 +15,7 @@ EVERY_DAY = '{ per = "day", count = 1000, sum = "1000000" },'
 ONCE = '{ per = "value", argument = "invoice_number", count = 1 },'
 MAY_RECEIVE = 'may_receive = ["record", "staff"]'
 RECEIVED = '"money", trusted = true }'
-PAYEE = 'payee = { source = "bound", type = "iban", value = "record.supplier_iban" }'
+ARGUMENTS = "[tools.pay_invoice.arguments]"
 DONE = 'done_when = { path = "status", values = ["accepted"] }'
 PATH = '/receipt" }'
 ASKS = """/receipt", query.number = "{number}" }
@@ -33,7 +33,7 @@ request = { method = "POST", path = "/invoices" }
 result.id = { path = "id", type = "id", trusted = true }
 """
 ENTRY = 'entry = { source = "result", type = "id", value = "create.id", unreviewed = true }'
-CREATING = [(INVOICES, None, CREATES), (INVOICES, PAYEE, f"{PAYEE}\n{ENTRY}")]
+CREATING = [(INVOICES, None, CREATES), (INVOICES, ARGUMENTS, f"{ARGUMENTS}\n{ENTRY}")]
 MONEY = '{ source = "evidence", type = "money", unreviewed = true }'
 PAYS = "invoices.pay_invoice: unreviewed: "
 
