@@ -2,10 +2,13 @@
 
 import io
 import logging
+import re
 import secrets
+import shlex
 import signal
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -108,3 +111,33 @@ def propose(cli):
         return cli("submit", "support", "Reply.", "--record", ticket, "--json").json
 
     return as_far_as_review
+
+
+@pytest.fixture
+def shell(cli, monkeypatch, tmp_path):
+    """Runs a line in this process, since a dozen new ones would take half a minute."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        match shlex.split(line):
+            case ["cd", folder]:
+                monkeypatch.chdir(folder)
+            case ["cat", pattern]:
+                return "".join(path.read_text() for path in Path().glob(pattern))
+            case ["export", assignment]:
+                name, command = re.fullmatch(r"(\w+)=\$\((.*)\)", assignment).groups()
+                monkeypatch.setenv(name, run(command))
+            case ["sluicegate", "up", folder]:
+                second_terminal.close()
+                up = in_background(embedded(Workspace(Path(folder).resolve())))
+                monkeypatch.setenv("SLUICEGATE_URL", second_terminal.enter_context(up))
+            case ["sluicegate", *arguments]:
+                result = cli(*arguments, stdin="y\n")
+                assert result.code == 0, result.out + result.err
+                return result.prose
+            case _:
+                pytest.fail(f"The page has a line that this test cannot run: {line}")
+        return ""
+
+    with ExitStack() as second_terminal:
+        yield run

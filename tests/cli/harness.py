@@ -4,12 +4,16 @@ import asyncio
 import email
 import email.policy
 import json
+import re
 import threading
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, contextmanager
 from typing import NamedTuple
 
 from aiohttp import web
+
+# In a guide: the name of the file that stands above a block, its language and its text.
+BLOCK = re.compile(r"^(?:`(\S+)`\n\n)?```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 class Result(NamedTuple):
