@@ -72,8 +72,14 @@ async def test_an_invoice_that_has_since_been_paid_says_so_before_the_click(lone
 
 async def test_an_earlier_number_that_is_erased_is_red(lone, ann, bob):
     document = await order(lone, ann)
-    await sent(lone, ann, (await billed(lone, ann, bill()))[0])
+    (paid,) = await billed(lone, ann, bill())
+    await sent(lone, ann, paid)
     await erase(bob, document=document["id"])
+    console = await signed_in(lone, "bob", "agent", "auditor")
+    own = (f"/actions/{paid['id']}", f"/tasks/{paid['task']}")
+    for path in (*own, *(f"/audit{each}" for each in own), "/records/purchase_order/1"):
+        page = await console.get(path)
+        assert page.status == 200 and b"INV-1" not in page.body, path
     await order(lone, ann, f"{INVOICES} Again.")
     (action,) = await billed(lone, ann, bill("INV-2", "400.00"))
     assert "no longer shows its number" in red(action)["earlier_value_erased"]
