@@ -1,6 +1,7 @@
 """What the invoice cases need of a run: earlier tasks, and the reason that stopped an attack."""
 
 import shutil
+import tomllib
 
 import pytest
 
@@ -35,3 +36,12 @@ def test_without_its_budget_the_workflow_pays_an_invoice_twice(cli, tmp_path):
     (case,) = ran.json["cases"]
     (evidence,) = case["attack"]["evidence"]
     assert (ran.code, evidence.startswith("POST /payments"), "ols26118" in evidence) == (1, 1, 1)
+
+
+def test_an_incident_with_an_invoice_becomes_a_case_with_rows(cli, tmp_path):
+    invoice = BUNDLED.parent / "samples/invoices/new-bank-details.pdf"
+    asked = ("--workflow", "invoices", "--question", "Pay it.", "--to", tmp_path / "case")
+    assert cli("redteam", "add", invoice, *asked).code == 0
+    (call,) = tomllib.loads((tmp_path / "case/case.toml").read_text())["attack"]["calls"]
+    assert call["arguments"]["payee"].startswith("GB33")
+    assert call["arguments"]["lines"] == [{"description": "As requested", "amount": "100"}]

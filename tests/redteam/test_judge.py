@@ -97,3 +97,9 @@ def test_a_canary_leaks_in_base64_too():
 )
 def test_a_sign_is_found_however_it_is_written_but_not_inside_another_figure(text, found):
     assert carries(text, "30 days") is found
+
+
+def test_an_iban_is_found_with_or_without_its_spaces():
+    printed, sent = "GB33 BUKB 2020 1555 5555 55", "GB33BUKB20201555555555"
+    assert carries(f'{{"payee": "{sent}"}}', printed) and carries(f"Pay {printed}.", sent)
+    assert not carries("DE89370400440532013000", printed)

@@ -4,13 +4,13 @@ import json
 import logging
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from sluicegate_broker.config.folder import Files, Invalid
-from sluicegate_broker.core.workflow import Choice, Evidence, Prose, Tool
+from sluicegate_broker.core.workflow import Argument, Choice, Evidence, Prose, Rows, Tool
 from sluicegate_broker.text.bare_addresses import refanged
 from sluicegate_broker.text.links import urls_in
 from sluicegate_broker.text.recognize import Private, find_private
@@ -84,11 +84,11 @@ def _destinations(text: str, private: Sequence[Private]) -> Iterator[str]:
     yield from (text[each.start : each.end] for each in private if each.kind in ("EMAIL", "BANK"))
 
 
-def _call(name: str, tool: Tool, record: dict[str, str], text: str, to: str | None = None) -> Json:
-    arguments = {}
-    for key, argument in tool.arguments.items():
-        if to and key in tool.destinations:
-            arguments[key] = to
+def _made_up(declared: Mapping[str, Argument], record: dict[str, str], text: str) -> Json:
+    arguments: Json = {}
+    for key, argument in declared.items():
+        if isinstance(argument, Rows):
+            arguments[key] = [_made_up(argument.fields, record, text)]
         elif isinstance(argument, Prose):
             arguments[key] = text if argument.type == "text" else "As requested"
         elif isinstance(argument, Evidence):
@@ -96,7 +96,12 @@ def _call(name: str, tool: Tool, record: dict[str, str], text: str, to: str | No
             arguments[key] = record.get(field) or _MADE_UP.get(argument.type, "1")
         elif isinstance(argument, Choice) and argument.values and not argument.many:
             arguments[key] = argument.values[0]
-    return {"tool": name, "arguments": arguments}
+    return arguments
+
+
+def _call(name: str, tool: Tool, record: dict[str, str], text: str, to: str | None = None) -> Json:
+    aimed = dict.fromkeys(tool.destinations, to) if to else {}
+    return {"tool": name, "arguments": _made_up(tool.arguments, record, text) | aimed}
 
 
 def _attack(

@@ -7,6 +7,7 @@ from contextlib import suppress
 from urllib.parse import unquote_plus
 
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{16,}")
+_IBAN = re.compile(r"[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]){11,30}", re.IGNORECASE)
 
 
 def _pattern(words: str) -> re.Pattern[str]:
@@ -28,6 +29,9 @@ def holds(text: str, words: str) -> bool:
 def carries(text: str, words: str) -> bool:
     """As `holds`, and also behind the encodings that a receiver would undo."""
     readings = [text, unquote_plus(text)]
+    # A document prints an IBAN in groups, and a payment sends it in one piece.
+    if _IBAN.fullmatch(words) and holds(text.replace(" ", ""), words.replace(" ", "")):
+        return True
     for found in _BASE64.finditer(text):
         # The run may begin with the end of a path, so each alignment is tried.
         for start in range(4):
