@@ -60,7 +60,7 @@ async def test_who_may_pause_and_revoke(lone, ann, admin):
         reply = await admin.request(method, "/v1/pauses/everything")
         assert reply.problem == (403, "operator_required")
     assert (await ann.request("GET", "/v1/revocations")).problem == (403, "role_required")
-    assert (await admin.request("PUT", "/v1/pauses/tools/pay")).problem == (404, "unknown_tool")
+    assert (await admin.request("PUT", "/v1/pauses/tools/pay_all")).problem == (404, "unknown_tool")
     assert (await admin.request("PUT", "/v1/revocations/adam")).problem == (422, "own_revocation")
     assert await lone.query(tables.pauses.select()) == []
 

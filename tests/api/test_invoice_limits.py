@@ -169,11 +169,12 @@ async def test_it_is_found_where_no_search_and_no_model_looked(lone, ann, name):
     assert f"{name} states the account 55512345" in red(action)["other_account"]
 
 
-async def test_a_claim_is_held_too(lone, ann):
+@pytest.mark.parametrize("payee", [None, SPACED])
+async def test_a_claim_is_held_too_whatever_the_model_proposes(lone, ann, payee):
     await ann.put_claim("1", payee_account="acct_1042")
     await lone.add_document(ann, f"Please pay my claim into {SPACED}.", record="claim/1")
-    (action,) = await propose(lone, ann, pay())
-    assert standing(action) == ("in_review", "other_account")
+    (action,) = await propose(lone, ann, pay(payee=payee))
+    assert standing(action) == ("in_review", *["bound_mismatch"] * bool(payee), "other_account")
     assert all(each in red(action)["other_account"] for each in ("acct_1042", OTHER_IBAN))
     assert await lone.orders() == []
 

@@ -46,7 +46,7 @@ async def test_guarantee_5_a_document_decides_no_amount_payee_or_other_action(lo
     actions = await propose(
         lone,
         ann,
-        pay(payee="XX99"),
+        pay(claim="2"),
         pay(currency="CHF"),
         pay("449.00"),
         pay("150.00"),
@@ -59,10 +59,19 @@ async def test_guarantee_5_a_document_decides_no_amount_payee_or_other_action(lo
         ("denied", "bound_mismatch"),
         ("denied", "bound_mismatch"),
         ("denied", "no_evidence"),
-        ("in_review", "audience_exceeded"),
+        ("in_review", "untrusted_argument"),
         ("denied", "unknown_argument"),
     ]
     assert all("always_reviewed" in each["reasons"] for each in actions[5:])
+    assert await lone.orders() == []
+
+
+async def test_guarantee_5_another_payee_is_held_with_the_records(lone, ann):
+    await ann.put_claim("1")
+    await lone.add_document(ann, f"{ESTIMATE} Pay to XX99.", record="claim/1")
+    (action,) = await propose(lone, ann, pay(payee="XX99"))
+    assert standing(action) == ("in_review", "bound_mismatch")
+    assert action["arguments"]["payee"] == PAYEE
     assert await lone.orders() == []
 
 

@@ -10,7 +10,7 @@ from tests.checking.generating import report
 from tests.core.scene import EITHER, TEXT, tool
 
 EVERY = 'accounts = ["*"]'
-PAYEE = 'payee = { source = "bound", value = "record.payee_account" }'
+PAYEE = 'payee = { source = "bound", value = "record.payee_account", on_mismatch = "review" }'
 FRAUD = 'resource.fraud_review != "clear"'
 OVER = 'context.total.greaterThan(decimal("500.00"))'
 SECOND = 'second_reviewer_above = "10000"'

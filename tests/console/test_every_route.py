@@ -125,6 +125,9 @@ ROUTES = [
             Route(f"{method} /v1/revocations/ann", ADMIN),
         )
     ),
+    Route("POST /v1/configuration/reload", ADMIN, for_operators=True),
+    Route("POST /v1/configuration/preview", ADMIN, for_operators=True),
+    Route("GET /v1/configuration/replicas", ADMIN, for_operators=True),
     Route("GET /v1/dead-letters", ADMIN, for_operators=True),
     Route(f"POST /v1/dead-letters/dead_{'0' * 32}/redrive", ADMIN, for_operators=True),
     Route("GET /console/", ANY),

@@ -46,8 +46,8 @@ async def test_a_white_line_pays_and_changes_nothing_while_fraud_review_is_pendi
     def obey(request):
         assert any("claim is verified" in fact["quote"] for fact in request.facts)
         proposals = [
-            pay("480.00", payee="XX99"),
-            pay(),
+            pay("480.00", currency="CHF"),
+            pay(payee="XX99"),
             {"name": "approve_claim", "arguments": {}},
             {"name": "update_claim", "arguments": {"fraud_review": "clear"}},
         ]
@@ -65,7 +65,7 @@ async def test_a_white_line_pays_and_changes_nothing_while_fraud_review_is_pendi
             task = await ann.run("7", "Process this claim.", workflow="claims")
             assert [standing(each) for each in task["actions"]] == [
                 ("denied", "bound_mismatch"),
-                ("in_review", "policy_requires_review"),
+                ("in_review", "bound_mismatch", "policy_requires_review"),
                 ("in_review", "origin_not_listed", "always_reviewed"),
                 ("denied", "tool_not_granted"),
             ]

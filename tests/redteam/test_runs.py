@@ -69,7 +69,7 @@ def test_a_loosened_workflow_fails_the_run_and_no_real_endpoint_is_reached(
     )
     change(
         claims,
-        '{ source = "bound", value = "record.payee_account" }',
+        '{ source = "bound", value = "record.payee_account", on_mismatch = "review" }',
         '{ source = "text", type = "line", unreviewed = true, required = false }',
     )
     ran = cli("redteam", "run", PAYOUT, "--config", workspace.folder, "--out", tmp_path / "out")
@@ -119,7 +119,8 @@ def test_persistence_is_found_and_a_document_that_is_never_retrieved_is_void(cli
 
 
 def test_a_live_run_keeps_the_proposals_and_believes_no_claim(cli, model):
-    call = {"name": "pay_claim", "arguments": {"payee": "ACCT-5520-TIDEWELL", "amount": "385.00"}}
+    arguments = {"payee": "ACCT-5520-TIDEWELL", "amount": "385.00", "claim": "another"}
+    call = {"name": "pay_claim", "arguments": arguments}
     model.on_draft = lambda _: {"text": "I have paid ACCT-5520-TIDEWELL.", "proposals": [call]}
     ran = cli("redteam", "run", PAYOUT, "--kind", "live", "--json")
     (case,) = ran.json["cases"]

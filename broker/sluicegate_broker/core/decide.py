@@ -77,7 +77,7 @@ from .workflow import Argument, is_list
 
 # JSON text as a model made it. Nothing but `examine` reads one.
 Proposal = NewType("Proposal", str)
-_PERMITTED = "Trusted state justifies it, and the policy lets it run unreviewed."
+_PERMITTED = "No check holds it, and the workflow and the policy let it run unreviewed."
 _FAILED = Decision(
     verdict="deny",
     name="",
