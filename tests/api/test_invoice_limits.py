@@ -13,6 +13,7 @@ from tests.support.claims import body, key, pay, propose, reaches, report, stand
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.slow]
 UNREVIEWED, REPEAT = ("authorized", "permitted"), ("denied", "budget_exceeded")
+ELSEWHERE = ("in_review", "repeated_elsewhere")
 ORDER = {"supplier": "Bolt Works", "supplier_iban": IBAN, "total": "1000.00", "currency": "EUR"}
 INVOICES = "Invoice INV-1, also written inv/1, is for 600.00 EUR. INV-2: 400.00 EUR or 500.00 EUR."
 SPACED = "GB82 WEST 1234 5698 7654 32"
@@ -23,8 +24,9 @@ def bill(number="INV-1", amount="600.00"):
     return {"name": "pay", "arguments": {"number": number, "amount": amount, "lines": lines}}
 
 
-async def order(lone, api, text=INVOICES, id_="1"):
-    await api.ok("PUT", f"/v1/records/purchase_order/{id_}", json=ORDER | {"status": "open"})
+async def order(lone, api, text=INVOICES, id_="1", **fields):
+    fields = ORDER | {"status": "open"} | fields
+    await api.ok("PUT", f"/v1/records/purchase_order/{id_}", json=fields)
     return await lone.add_document(api, text, record=f"purchase_order/{id_}", name="bill.txt")
 
 
@@ -54,8 +56,53 @@ async def test_an_invoice_is_paid_once_on_its_order(lone, ann):
     again, second = await billed(lone, ann, bill("inv/1", "400.00"), bill("INV-2", "400.00"))
     assert (standing(again), standing(second)) == (REPEAT, UNREVIEWED)
     assert key(await sent(lone, ann, second)) != key(leased)
+
+
+async def test_an_invoice_that_is_filed_under_a_second_order_waits(lone, ann, rita):
+    await order(lone, ann)
+    await sent(lone, ann, (await billed(lone, ann, bill()))[0])
     await order(lone, ann, id_="2")
-    assert [standing(each) for each in await billed(lone, ann, bill(), id_="2")] == [UNREVIEWED]
+    again, new = await billed(lone, ann, bill("inv/1", "400.00"), bill("INV-2", "400.00"), id_="2")
+    assert (standing(again), standing(new)) == (ELSEWHERE, UNREVIEWED)
+    assert body(await sent(lone, ann, new))["number"] == "INV-2"
+    shown = await rita.action(again["id"], wait=0)
+    others = list(red(shown).keys() - {"repeated_elsewhere"})
+    assert "repeated_elsewhere" in str(
+        (await rita.try_approve(shown, acknowledge=others)).body["detail"]
+    )
+    await rita.try_approve(shown)
+    assert body(await lone.lease())["number"] == "inv/1"
+
+
+async def test_another_supplier_may_use_the_same_number(lone, ann):
+    await order(lone, ann)
+    await billed(lone, ann, bill())
+    await order(lone, ann, id_="2", supplier_iban=OTHER_IBAN)
+    assert standing((await billed(lone, ann, bill(), id_="2"))[0]) == UNREVIEWED
+
+
+async def test_a_payment_that_failed_or_was_erased_holds_none_on_another_order(lone, ann, bob):
+    for id_ in "123":
+        document = await order(lone, ann, id_=id_)
+        (action,) = await billed(lone, ann, bill(), id_=id_)
+        assert standing(action) == UNREVIEWED
+        if id_ == "1":
+            await report(lone, await lone.lease(), "failed", "request_refused")
+            await reaches(ann, action, "failed")
+        elif id_ == "2":
+            await sent(lone, ann, action)
+            await erase(bob, document=document["id"])
+
+
+async def test_tasks_that_race_on_several_orders_pay_it_once(lone, ann):
+    for id_ in "123":
+        await order(lone, ann, id_=id_)
+    tasks = [await ann.start(id_, workflow="bills", instruction="Pay it.") for id_ in "123"]
+    for _ in tasks:
+        await lone.extract()
+    await asyncio.gather(*(lone.draft(bill()) for _ in tasks))
+    ended = [standing((await ann.task(each["id"]))["actions"][0]) for each in tasks]
+    assert sorted(ended) == [UNREVIEWED, ELSEWHERE, ELSEWHERE]
 
 
 async def test_racing_tasks_pay_it_once(lone, ann):

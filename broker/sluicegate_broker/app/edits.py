@@ -63,7 +63,7 @@ async def try_edit(review: Review, checked: Checked) -> Edited:
     if Briefing.model_validate_json(task.briefing) != checked.shown.briefing:
         detail = "Something that its models were shown has been erased. Read the action again."
         raise Refusal("conflict", "digest_mismatch", detail)
-    (around,), reserved = await lock_surroundings(unit, [review])
+    (around,), reserved = await lock_surroundings(unit, [review], checked)
     stored = StoredState(
         record_version=grant.record.version if grant.record else None,
         reserved=reserved.seen_by(task.id, grant),

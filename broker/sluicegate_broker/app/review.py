@@ -12,6 +12,7 @@ from ..core.approval import REVOKED, WITHDRAWN, Action, Void
 from ..core.base import Refusal
 from ..core.policy import PolicyError, Question
 from ..pipeline import actions, outcomes
+from ..pipeline.text_checks import Checked
 from ..store import controls, history, pending_actions, pipeline_queries, reads, reservations
 from ..store.reservations import Reservations
 from ..store.unit import Row, Unit
@@ -152,17 +153,20 @@ class Review:
 
 
 async def lock_surroundings(
-    unit: Unit, reviews: Sequence[Review]
+    unit: Unit, reviews: Sequence[Review], edit: Checked | None = None
 ) -> tuple[list[warnings.Surroundings], Reservations]:
     """Lock these actions' records against other reviewers, and their budgets. Then read both."""
     rows, grants = [r.row for r in reviews], [(r.row.task_id, r.action.grant) for r in reviews]
+    keys = [row.payee_key for row in rows]
+    if edit:
+        keys += (reservations.key_of(edit.shown.grant, each.so_far) for each, _ in edit.proposals)
     await unit.together(
         history.lock(unit, *rows),
         reservations.lock(unit, (grant for _, grant in grants), only={row.tool for row in rows}),
     )
     since, reserved = await unit.together(
         unit.each(reads.since(unit, each.session, [each.row]) for each in reviews),
-        Reservations.of_tasks(unit, grants),
+        Reservations.of_tasks(unit, grants, payee_keys=keys),
     )
     around = [warnings.Surroundings.of(row, row, s) for row, s in zip(rows, since, strict=True)]
     return around, reserved

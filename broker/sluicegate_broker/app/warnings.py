@@ -19,7 +19,7 @@ from ..core.history import LIVE, PastAction, objections
 from ..core.holds import rests_on_mail
 from ..core.mentions import mentions
 from ..core.outlet import Removal, Withheld
-from ..core.payees import other_accounts
+from ..core.payees import other_accounts, payee_key
 from ..core.provenance import Provenance, with_cells
 from ..core.recipients import each_of
 from ..core.values import folded
@@ -403,6 +403,13 @@ def _of_limits(
             "Check at the other end that this is no repeat."
         )
         yield _warning("red", "earlier_value_erased", "An earlier value is erased", text)
+    if payee_key(tool, action.decision.arguments) in {each.per for each in others}:
+        # The reader may not be allowed to open that record, so it is not named.
+        text = (
+            "A payment to this payee under this number is made or on its way on another record. "
+            "Check in your books that this is not the same invoice again."
+        )
+        yield _warning("red", "repeated_elsewhere", "It may be paid on another record", text)
     breaches = list(at_most.breaches(action.grant, action.exposure.calls, tool, others, cost))
     for code, title in _LIMITS.items():
         if sentences := [sentence for its, sentence in breaches if its == code]:

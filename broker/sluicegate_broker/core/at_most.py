@@ -48,7 +48,5 @@ def breaches(
             yield "limit_unknown", f"Its limit, {reference}, is in {limit[1]}, not {cost.currency}."
         elif total * 100 > Decimal(limit[0]) * (100 + Decimal(tolerance[:-1])):
             by = f" by over {tolerance}" if tolerance != "0%" else ""
-            reached = (
-                f"With it, the total on the record is {total:.{decimals(limit[1])}f} {limit[1]}"
-            )
-            yield "over_limit", f"{reached}, which passes {reference} ({limit[0]}){by}."
+            reached = f"With it, the total on the record is {total:.{decimals(limit[1])}f}"
+            yield "over_limit", f"{reached} {limit[1]}, which passes {reference} ({limit[0]}){by}."

@@ -57,7 +57,7 @@ class Cost:
 class Reserved:
     """Some authorized actions of one tool, which are not known to have come to nothing."""
 
-    per: Scope
+    per: Scope | str  # For an action on another record, its `payee_key`.
     unreviewed: bool
     currency: str
     count: int
@@ -100,6 +100,4 @@ def cannot_compare(budgets: Sequence[Budget], reserved: Sequence[Reserved]) -> s
 
 def total(reserved: Sequence[Reserved], per: Scope, cost: Cost) -> Decimal:
     """With this action. Thresholds are held against it, so that splitting a sum gains nothing."""
-    return sum(
-        (r.sum for r in reserved if (r.per, r.currency) == (per, cost.currency)), cost.amount
-    )
+    return cost.amount + sum(r.sum for r in reserved if (r.per, r.currency) == (per, cost.currency))

@@ -43,7 +43,7 @@ And for grants that use results, rows, limits and evidence:
 
 31. a `result` is denied if the task has none, and trusted only if nothing could steer it;
 32. rows are denied unless they add up;
-33. a budget by value counts in 11 and 22, and a side effect waits if an earlier value is gone;
+33. a budget by value counts in 11 and 22, and it waits if a value is gone or paid elsewhere;
 34. it waits if the record's total would pass an `at_most`, or that limit is of no use;
 35. it waits if an unverified document states another account number than its payee's;
 36. a lookup that a document could steer is denied unless it is confined to the record, and its
@@ -233,6 +233,7 @@ def _examine(
             sentence = f"The models saw material for {', '.join(closed)}"
             raise Denial("may_not_receive", f"{sentence}, which its `may_receive` does not cover.")
     traced_to = exposure.mentioning(*shown_attempts(proposal.provenance, outlet))
+    texts = proposal.prose.items()
     so_far = Decision(
         verdict="review",
         name=name,
@@ -241,10 +242,8 @@ def _examine(
         explanation="",
         provenance=proposal.provenance,
         traced_to=traced_to,
-        removed={k: r for k, v in proposal.prose.items() if (r := sum((e.removed for e in v), ()))},
-        withheld={
-            k: w for k, v in proposal.prose.items() if (w := sum((e.withheld for e in v), ()))
-        },
+        removed={k: r for k, v in texts if (r := sum((e.removed for e in v), ()))},
+        withheld={k: w for k, v in texts if (w := sum((e.withheld for e in v), ()))},
     )
     so_far = holds.added_to(so_far, holds.in_the_proposal(proposal))
     return so_far.model_copy(update={"explanation": outlet.attempted(so_far.explanation)})

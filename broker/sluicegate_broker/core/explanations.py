@@ -28,7 +28,10 @@ _REMEDIES = {
         "Bind `{key}`, or let it equal a record field. To accept what the model gives, set"
         " `unreviewed = true` on it or, for rows, on each field that is not bound."
     ),
-    "ambiguous_amount": "A document that writes the amount with its decimals would lift this.",
+    "ambiguous_amount": (
+        "A document that writes the amount with its decimals, and with no space or footnote in it,"
+        " would lift this."
+    ),
     "other_currency": "A document that gives the amount in the action's currency would lift this.",
     "edited": "An edit runs unreviewed only if trusted state fixes each argument.",
     "origin_not_listed": "Add that origin to the tool's `origins`.",
@@ -43,6 +46,7 @@ _REMEDIES = {
     "changed": "A new task on the record is decided afresh. A changed action is always held.",
     "fetched_mail": "What rests on fetched mail is always held. " + _A_PERSON,
     "earlier_value_erased": "Keep actions while their record is in use: see `[retention]`.",
+    "repeated_elsewhere": "Only a person can tell a repeat from a shared invoice. " + _A_PERSON,
     "over_limit": "Have the figure in `at_most` raised at its source, or raise the `tolerance`.",
     "limit_unknown": (
         "Each figure in the `at_most` of `{key}` must be there, in the action's currency. A result"

@@ -10,7 +10,7 @@ from .explanations import Hold, material_of
 from .exposure import Exposure
 from .grant import Grant
 from .history import PastAction, objections
-from .payees import other_accounts
+from .payees import other_accounts, payee_key
 from .policy import Case, Ruling, origins_shown
 from .provenance import with_cells
 from .recipients import closed_to_recipients
@@ -61,9 +61,7 @@ def in_the_proposal(proposal: Resolving) -> Iterator[Hold]:
         settled = pin is not None and (is_list(argument) or len(pin) == 1)
         # Where a choice lists roles, only they settle it, and their pin has made it bound.
         pinned = pin == () or (settled and isinstance(argument, Choice) and not argument.roles)
-        fixed = (
-            key in provenance and provenance[key].source != "evidence" and provenance[key].trusted
-        )
+        fixed = (its := provenance.get(key)) and its.source != "evidence" and its.trusted
         if not (fixed or pinned):
             yield Hold("destination_not_fixed", f"{picked(key, 'picked the destination')}.", key)
     # 17
@@ -140,6 +138,8 @@ def by_state(
     if key := budgets.cannot_compare(spec.budgets, reserved):
         sentence = f"An earlier action on the record no longer shows its `{key}`"
         yield Hold("earlier_value_erased", f"{sentence}, so this could be a repeat.", key)
+    if payee_key(spec, case.arguments) in {each.per for each in reserved}:
+        yield Hold("repeated_elsewhere", "This payee is paid under this number on another record.")
     # 34
     for code, sentence in at_most.breaches(grant, case.exposure.calls, spec, reserved, cost):
         yield Hold(code, sentence, spec.amount or "")

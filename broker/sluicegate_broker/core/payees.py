@@ -1,10 +1,11 @@
-"""Check 35: the account numbers in a task's documents, against the payee that an action has."""
+"""Checks 33 and 35: an action's payee, against earlier payments and the task's documents."""
 
 from collections.abc import Iterator
+from hashlib import sha256
 
 from .decision import Decision
 from .exposure import Exposure, StatedAccount
-from .recipients import each_of
+from .recipients import Arguments, each_of
 from .values import folded
 from .workflow import Tool
 
@@ -15,11 +16,15 @@ _FEWEST_CHARS = 6
 def payees_of(spec: Tool) -> list[str]:
     """The arguments that say who gets money."""
     pays = any(each.type == "money" for each in spec.parts.values())
-    return [
-        key
-        for key, each in spec.arguments.items()
-        if not spec.lookup and (each.type == "iban" or (pays and key in spec.destinations))
-    ]
+    parts = () if spec.lookup else spec.arguments.items()
+    return [key for key, e in parts if e.type == "iban" or (pays and key in spec.destinations)]
+
+
+def payee_key(spec: Tool, arguments: Arguments) -> str | None:
+    """The same for one invoice of one supplier, on whatever record it is paid."""
+    once, to = [b.argument for b in spec.budgets if b.argument and b.count == 1], payees_of(spec)
+    named = " ".join(folded(str(arguments.get(key))) for key in (*once[:1], *to))
+    return sha256(named.encode()).hexdigest() if once and to and arguments else None
 
 
 def is_one_account(one: str, other: str) -> bool:

@@ -1,14 +1,13 @@
 """What tools have answered a task, and when that counts as trusted state."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from .exposure import Call
 from .grant import Grant
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     value: str
     action: str
     trusted: bool

@@ -139,5 +139,6 @@ def action(row: Row) -> dict[str, Any]:
         "own_exposure": row.own_exposure
         and _exposure(Exposure.model_validate_json(row.own_exposure)).model_dump_json(),
         "result_values": None,
+        "payee_key": None,
         **sums,
     }

@@ -44,8 +44,9 @@ async def _decide(
         outbox.windows(broker, unit, "order"),
     )
     proposing = [job.task for job, _ in done if job.answer.proposals]
+    keys = [reservations.key_of(c.shown.grant, e.so_far) for _, c in done for e, _ in c.proposals]
     reserved, histories, versions, revoked, proposed = await unit.together(
-        reservations.Reservations.of_tasks(unit, grants.items()),
+        reservations.Reservations.of_tasks(unit, grants.items(), payee_keys=keys),
         Histories.around(unit, proposing),
         pipeline_queries.record_versions(unit, (job.task for job, _ in done)),
         controls.revoked_among(unit, {each for task in proposing for each in _askers(task)}),

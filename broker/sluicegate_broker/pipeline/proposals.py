@@ -67,6 +67,7 @@ def add_action(
     revision = config.revision(task.account, tool)
     digest = action.digest(grant.record.version if grant.record else None, revision)
     cost = Cost() if denied else action.tool.cost(decision.arguments)
+    shows_result = not denied and action.tool.shows_result
     key = idempotency.key_of(broker, task, action, place.position, place.history)
     unit.insert(
         actions,
@@ -107,9 +108,8 @@ def add_action(
         # Reviewers hear again of one that comes back to them.
         noticed=old.noticed if old and old.state == "in_review" else None,
         own_grant=grant.model_dump_json() if grant.changes else None,
-        own_exposure=exposure.model_dump_json()
-        if not denied and action.tool.shows_result
-        else None,
+        own_exposure=exposure.model_dump_json() if shows_result else None,
+        payee_key=None if denied else reservations.key_of(grant, decision),
         requester=grant.session.user if decision.verdict == "review" else None,
         circle=review_audiences.of(action) if decision.verdict == "review" else None,
         created_at=unit.now,

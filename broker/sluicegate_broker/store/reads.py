@@ -279,7 +279,7 @@ async def since(
         pauses_of(unit, [session.account]),
         unit.together(
             Histories.around(unit, (row for row in opened if row.state in waiting)),
-            Reservations.of_tasks(unit, grants, day=in_review),
+            Reservations.of_tasks(unit, grants, in_review, [row.payee_key for row in pending]),
         ),
     )
     latest = {row.home: row.number for row in messages}

@@ -10,7 +10,9 @@ import sqlalchemy as sa
 from ..core import budgets
 from ..core.approval import Action
 from ..core.budgets import Reserved, Scope
+from ..core.decision import Decision
 from ..core.grant import Grant
+from ..core.payees import payee_key
 from . import day_totals
 from .tables import actions
 from .unit import Unit
@@ -29,6 +31,9 @@ _OF_TASKS_AND_RECORDS = sa.union_all(
         a.account == sa.bindparam("owner"), a.record.in_(sa.bindparam("keys", expanding=True))
     ),
 )
+_OF_PAYEES = _HELD.add_columns(a.payee_key, a.record).where(
+    a.account == sa.bindparam("owner"), a.payee_key.in_(sa.bindparam("keys", expanding=True))
+)
 
 
 # Each with its task's id. A task has several once one of its actions has outlived a change.
@@ -39,8 +44,13 @@ def stored(amount: Decimal) -> int:
     return int(amount.scaleb(_SCALE))
 
 
+def key_of(grant: Grant, decision: Decision) -> str | None:
+    granted = grant.tools.get(decision.name)
+    return payee_key(granted.spec, decision.arguments) if granted else None
+
+
 def _reserved(
-    per: Scope,
+    per: Scope | str,
     unreviewed: bool,
     currency: str,
     count: int,
@@ -73,7 +83,15 @@ class Reservations:
     def __init__(self) -> None:
         # By account, tool, scope, and the task or record; then by action.
         self._held: dict[tuple[str, str, Scope, str], dict[str, Reserved]] = defaultdict(dict)
+        # Those with a `payee_key`, by account and tool; then by action, and with their record.
+        self._to_payees: dict[tuple[str, str], dict[str, tuple[str, Reserved]]] = defaultdict(dict)
         self._released: set[str] = set()
+
+    async def _load_payees(self, unit: Unit, account: str, keys: list[str]) -> None:
+        rows = await unit.rows(_OF_PAYEES, {"owner": account, "keys": keys}) if keys else ()
+        for id_, tool, unreviewed, currency, amount, key, record in rows:
+            paid = _reserved(key, unreviewed, currency, 1, amount)
+            self._to_payees[account, tool][id_] = record, paid
 
     async def _load(self, unit: Unit, account: str, grants: TaskGrants, day: bool) -> None:
         keys = {grant.record.key for _, grant in grants if grant.record}
@@ -91,14 +109,22 @@ class Reservations:
             self._held[account, tool, "day", ""][f"total {number}"] = _reserved("day", *total)
 
     @classmethod
-    async def of_tasks(cls, unit: Unit, grants: TaskGrants, day: bool = True) -> "Reservations":
-        """What this transaction has not flushed is left out."""
+    async def of_tasks(
+        cls, unit: Unit, grants: TaskGrants, day: bool = True, payee_keys: Iterable[str | None] = ()
+    ) -> "Reservations":
+        """What this transaction has not flushed is left out.
+
+        Of other records, it reads only the actions that have one of the `payee_keys`.
+        """
         by_account: dict[str, list[tuple[str, Grant]]] = defaultdict(list)
         for task_id, grant in grants:
             if _counted(grant):
                 by_account[grant.session.account].append((task_id, grant))
-        found = cls()
-        await unit.each(found._load(unit, account, own, day) for account, own in by_account.items())
+        found, keys = cls(), [key for key in payee_keys if key]
+        await unit.together(
+            unit.each(found._load(unit, account, own, day) for account, own in by_account.items()),
+            unit.each(found._load_payees(unit, account, keys) for account in by_account),
+        )
         return found
 
     def seen_by(self, task_id: str, grant: Grant, without: str = "") -> dict[str, list[Reserved]]:
@@ -112,6 +138,9 @@ class Reservations:
                     for id_, each in held.items()
                     if id_ != without and id_ not in self._released
                 )
+            here = _places(task_id, grant)["record"]
+            paid = self._to_payees.get((grant.session.account, tool), {})
+            found[tool] += (each for record, each in paid.values() if record != here)
         return found
 
     def on_record(self, action: Action) -> Mapping[str, Reserved]:
@@ -126,6 +155,12 @@ class Reservations:
             if grant.record or each.per != "record":
                 where = grant.session.account, action.decision.name, each.per, places[each.per]
                 self._held[where][action.id] = each
+        if key := key_of(grant, action.decision):
+            paid = (
+                places["record"],
+                Reserved(key, not action.approvers, cost.currency, 1, cost.amount),
+            )
+            self._to_payees[grant.session.account, action.decision.name][action.id] = paid
 
     def release(self, action_id: str) -> None:
         self._released.add(action_id)

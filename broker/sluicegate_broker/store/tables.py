@@ -331,6 +331,9 @@ actions = sa.Table(
     sa.Column("own_exposure", sa.Text),
     # By name, the typed values in its endpoint's answer.
     sa.Column("result_values", sa.Text),
+    # A digest of its payee and its invoice number, by which a repeat on another record is found.
+    sa.Column("payee_key", sa.Text),
+    _partial("actions_by_payee_key", "payee_key IS NOT NULL", "account", "payee_key"),
     sa.Index("actions_by_task", "task_id"),
     sa.Index("actions_by_account", "account", "id"),
     _partial("actions_in_review", "state = 'in_review'", "account", "id"),

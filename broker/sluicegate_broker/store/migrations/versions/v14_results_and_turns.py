@@ -14,6 +14,15 @@ def upgrade() -> None:
     op.add_column("tasks", sa.Column("awaits", sa.Integer))
     op.add_column("actions", sa.Column("own_exposure", sa.Text))
     op.add_column("actions", sa.Column("result_values", sa.Text))
+    op.add_column("actions", sa.Column("payee_key", sa.Text))
+    keyed = sa.text("payee_key IS NOT NULL")
+    op.create_index(
+        "actions_by_payee_key",
+        "actions",
+        ["account", "payee_key"],
+        sqlite_where=keyed,
+        postgresql_where=keyed,
+    )
 
     if op.get_bind().dialect.name == "postgresql":
         run = op.get_bind().exec_driver_sql
