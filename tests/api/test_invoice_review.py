@@ -113,7 +113,7 @@ async def test_edited_rows_meet_the_checks_that_proposed_ones_do(lone, ann, rita
     assert body(await lone.lease())["lines"] == lines
 
 
-async def test_a_denied_invoice_needs_attention_whatever_other_invoice_is_paid(lone, ann):
+async def test_a_denied_invoice_needs_attention_until_that_very_number_is_paid(lone, ann):
     await order(lone, ann)
     wrong = bill("INV-2", "500.00")
     wrong["arguments"]["lines"] = [{"amount": "400.00"}, {"amount": "600.00"}]
@@ -123,9 +123,10 @@ async def test_a_denied_invoice_needs_attention_whatever_other_invoice_is_paid(l
     await sent(lone, ann, paid)
     # A second try at the same invoice stands for the first.
     _, paid = await billed(lone, ann, wrong, bill("INV-2", "400.00"))
-    await sent(lone, ann, paid)
     items = (await ann.ok("GET", "/v1/attention"))["items"]
     assert [(each["code"], each["action"]) for each in items] == [("denied", denied["id"])]
+    await sent(lone, ann, paid)
+    assert (await ann.ok("GET", "/v1/attention"))["items"] == []
 
 
 async def test_the_order_says_that_its_payment_is_held_for_another_account(lone, ann):

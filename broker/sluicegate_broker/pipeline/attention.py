@@ -1,6 +1,7 @@
 """What needs attention: an item is written with the change that calls for it."""
 
-from collections.abc import Callable, Iterable, Sequence
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -26,10 +27,11 @@ def _replies(grant: Grant) -> set[str]:
 
 
 def _deed(action: Action) -> str | None:
-    """What this action does that another on its record would do just as well."""
+    """What another action on its record would do just as well, if it has the same `_job`."""
     if action.decision.verdict != "deny" and action.is_reply:
         return ANY_REPLY
-    return action.decision.name if action.tool.once_per_record else None
+    by_value = any(each.argument for each in action.tool.budgets)
+    return action.decision.name if action.tool.once_per_record or by_value else None
 
 
 def of_document(unit: Unit, account: str, record: str | None, document_id: str, code: str) -> None:
@@ -73,10 +75,10 @@ def of_action(unit: Unit, row: Row, state: str, load: Callable[[Row], Action]) -
     _add(unit, row.account, state, awaits, task_id=row.task_id, action_id=row.id)
 
 
-def _job(action: Action) -> tuple[str, ...]:
+def _job(action: Action, given: Mapping[str, object] | None = None) -> tuple[str, ...]:
     """Its tool, and what the tool's budgets count by: to pay one invoice is not to pay another."""
     keys = (each.argument for each in action.tool.budgets if each.argument)
-    given = action.decision.arguments
+    given = action.decision.arguments if given is None else given
     return action.decision.name, *(folded(str(given.get(key, ""))) for key in keys)
 
 
@@ -155,8 +157,12 @@ async def _after_reply(unit: Unit, row: Row, action: Action) -> None:
         _of_mail(unit, mail)
 
 
-async def _after_deed(unit: Unit, row: Row, deed: str) -> None:
-    _close(unit, await attention.awaiting(unit, row, deed))
+async def _after_deed(unit: Unit, row: Row, action: Action) -> None:
+    for item in await attention.awaiting(unit, row, row.tool):
+        with suppress(*BAD_DATA):
+            given = json.loads(item.decision or "{}").get("arguments", {})
+            if action.tool.once_per_record or _job(action, given) == _job(action):
+                _close(unit, [item])
 
 
 def close_for_done(unit: Unit, row: Row, action: Action) -> None:
@@ -167,4 +173,4 @@ def close_for_done(unit: Unit, row: Row, action: Action) -> None:
     if deed == ANY_REPLY:
         unit.before_flush.append(partial(_after_reply, unit, row, action))
     elif deed:
-        unit.before_flush.append(partial(_after_deed, unit, row, deed))
+        unit.before_flush.append(partial(_after_deed, unit, row, action))

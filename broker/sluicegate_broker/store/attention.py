@@ -45,8 +45,9 @@ _ON_THE_RECORD = sa.union_all(
     .where(d.account == _OWNER, d.home == _HOME, d.number <= _SEEN, _of.closed_at.is_(None)),
 )
 _AWAITING = (
-    sa.select(i.id, i.document_id, t.last_document)
+    sa.select(i.id, i.document_id, t.last_document, a.decision)
     .outerjoin_from(attention, tasks, t.id == i.task_id)
+    .outerjoin(actions, a.id == i.action_id)
     .where(i.id.in_(_ON_THE_RECORD), i.awaits == sa.bindparam("deed", type_=sa.Text))
 )
 
