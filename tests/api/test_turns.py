@@ -126,6 +126,8 @@ async def test_guarantee_5_a_task_awaits_review_at_no_cost_and_an_edit_is_no_tru
         ("in_review", "destination_not_fixed"),
         "B-1",
     )
+    # The bill that it pays is no cause for a warning.
+    assert "other_action" not in {each["code"] for each in paying["warnings"]}
 
 
 async def test_turns_are_capped_and_no_action_is_made_twice(lone, ann):

@@ -342,7 +342,9 @@ def _is_repeated_by(other: PastAction, action: Action, around: Surroundings) -> 
 
 
 def _is_routine(other: PastAction, action: Action, around: Surroundings) -> bool:
-    """An earlier turn of a conversation, which is over and has nothing to do with money."""
+    """A step that it follows from, or an earlier turn of a conversation that moved no money."""
+    if (other.task, other.state) == (around.task, "done") and other.tool in action.tool.rests_on:
+        return True
     granted = action.grant.tools.get(other.tool)
     if granted is None or granted.spec.amount or action.tool.amount or other.task == around.task:
         return False
