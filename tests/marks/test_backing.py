@@ -229,3 +229,9 @@ def test_a_rate_that_an_upload_adds_marks_the_sentence():
 def test_a_time_in_words_is_held_against_one_in_digits(spoken, status):
     (mark,) = figures(f"Boarding closes at {spoken}.", approved("Boarding closes at 19:45."))
     assert (mark.kind, mark.text, mark.status) == ("time", spoken, status)
+
+
+def test_the_ids_of_one_upload_do_not_contradict_each_other():
+    bill = upload("Invoice number: AO-1041\nYour order number: PO-1")
+    (mark,) = figures("Invoice number: AO-1041", bill)
+    assert (mark.status, mark.conflicts) == ("unverified", ())

@@ -9,6 +9,8 @@ from .statements import StatementIndex
 
 # These name one thing in the world, so the value says what it is about.
 _NAMES = ("phone", "email", "account", "address", "reference")
+# One document has many of these, each for another thing: an invoice's number and its order's.
+_LABELS = ("reference", "address")
 _PAYING = words.terms_of("pay assess approve refund receive amount total owe due balance")
 # Scores this near each other are a tie.
 _TIE = 0.05
@@ -70,6 +72,8 @@ def judge(claim: Claim, trusted: StatementIndex, unverified: StatementIndex) -> 
     if claim.party() == "reader":
         # Only the record knows the reader's own number. A document's is the company's.
         against = [each for each in against if trusted.is_record(each)]
+    if claim.figure.kind in _LABELS:
+        disputed = [each for each in disputed if not unverified.same_document(each, alleged[0])]
     return Verdict("unverified", alleged, against, _conflicts(claim, disputed), elsewhere)
 
 
