@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sluicegate_contracts import MadeLookup, ShownFact, ShownPassage
+from sluicegate_contracts import MadeLookup, ShownFact, ShownField, ShownPassage
 from tests.models.menus import CREATE_THEN_PAY, INVOICE, quoted, tool
 from tests.models.steps import draft, draft_request, extract, extract_request
 
@@ -15,7 +15,7 @@ NEW = f"{HEAD}{ITEM}Subtotal: 100.00\n\nVAT 19%: 19.00\n\nTotal: 119.00 EUR"
 OLD = "Invoice A-16\n\nPump: 700.00\n\nTotal: 700.00"
 
 
-async def run(*uploads, instruction="Pay this invoice.", tools=PAY, made=(), marks=None):
+async def run(*uploads, instruction="Pay this invoice.", tools=PAY, made=(), marks=None, fields=()):
     """Both stages. Gives each proposal's name and arguments, and all that the user is told."""
     marks = {f"d{len(uploads)}": "latest"} if marks is None else marks
     texts = [(f"d{n}", p) for n, each in enumerate(uploads, 1) for p in each.split("\n\n")]
@@ -36,7 +36,7 @@ async def run(*uploads, instruction="Pay this invoice.", tools=PAY, made=(), mar
     # As the broker does, once an action that continues is done.
     tools = tuple(each for each in tools if not (each.continues and each.name in made))
     step = draft_request(*facts, tools=tools, instruction=instruction)
-    result = await draft(step.model_copy(update={"lookups": lookups}))
+    result = await draft(step.model_copy(update={"lookups": lookups, "fields": fields}))
     proposals = [(each["name"], each["arguments"]) for each in map(json.loads, result.proposals)]
     return proposals, f"{result.text} {found.model.notice}"
 
@@ -231,3 +231,24 @@ async def test_fills_an_iban_with_its_placeholder_and_guesses_no_other_argument(
     for other in (quoted("order_number", "id"), quoted("invoice_net_amount", "money")):
         proposals, said = await run(text, tools=(tool("pay", *INVOICE, other),))
         assert not proposals and f"cannot fill in its {other.name}" in said
+
+
+@pytest.mark.parametrize(
+    ("title", "is_paid"),
+    [
+        ("Acme Ltd: invoice", True),
+        ("Acme Ltd: credit note", False),
+        ("Acme Ltd: reminder for invoice A-17", False),
+        ("Acme Ltd: shipping papers", False),
+        ("Late notice: invoice", False),
+        ("Overdue: invoice", False),
+    ],
+)
+async def test_a_heading_may_follow_the_name_that_the_record_has(title, is_paid):
+    fields = tuple(
+        ShownField(name=name, value=value, origin="approved")
+        for name, value in (("supplier", "ACME Ltd"), ("status", "overdue"))
+    )
+    assert (
+        await paid(NEW.replace("INVOICE", title), fields=fields) == [("A-17", "119.00")] * is_paid
+    )

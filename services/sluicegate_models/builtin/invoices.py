@@ -55,6 +55,7 @@ _DISOWNED = re.compile(
     r"(?im)\bnot an? (?:\w+ )?invoice|\bkeine rechnung|^\W*(?:paid|bezahlt)(?: in full)?\W*$"
     r"|\bdo not pay|\bwill be (?:\w+ )?(?:collected|debited)|\babgebucht|\beingezogen"
 )
+_NO_TITLE = 'It lacks a heading such as "Invoice", or says that it is paid or will be debited.'
 _IBAN = re.compile(rf"\bIBAN\W{{1,3}}?({PLACEHOLDER})")
 _PAYS = ("pay", "settle", "process", "handle", "review", "create", "book", "post", "submit")
 _THE_ORDER = re.compile(r"\b(?:order |po\b-? ?)\S*\d\S*")
@@ -189,9 +190,12 @@ def read(request: DraftRequest) -> Invoice:
     if not facts:
         raise Unsure("No invoice was read. The task's notices say why.")
     lines = _lines(each.quote for each in facts if each.source == facts[0].source)
-    if (title := _title(lines)) is not None:
-        calls = f' It is headed "{title}".' if title else ""
-        raise Unsure(f"The upload does not look like an invoice that is still to be paid.{calls}")
+    # In "Acme Ltd: invoice", only the record can tell a supplier's name from "Late notice".
+    names = {each.value.casefold() for each in request.fields if not _TITLE.search(each.value)}
+    name, _, rest = lines[0].partition(": ") if lines else ("", "", "")
+    if (title := _title([rest, *lines[1:]] if name.casefold() in names else lines)) is not None:
+        calls = f'It is headed "{title}".' if title else _NO_TITLE
+        raise Unsure(f"The upload does not look like an invoice that is still to be paid. {calls}")
     number, *others = _numbers(lines) or [None]
     if number is None or others:
         raise Unsure("The upload does not state exactly one invoice number.")
