@@ -35,6 +35,7 @@ def test_the_page_leads_from_nothing_to_a_refund_at_a_real_endpoint(shell, backg
     worst = checked.partition("refund_order can run unreviewed")[2].partition("refund_order")[0]
     assert "20 a day" in worst and "at most 50.00 each, at most 500.00 a day, in EUR" in worst
     assert ": done" in small and "approved by" not in small and real.endswith("reference pay_1")
+    assert ": completed, sent" in small
     again = shell('sluicegate submit refunds "Refund it. It was unwanted." --record 18')
     assert ": denied" in again and "once on one record" in again
 

@@ -1,6 +1,7 @@
 """`sluicegate submit`, `redraft` and `retry`"""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from ..._api import Api
 from ..._client.connection import Json
@@ -18,7 +19,12 @@ def _see_through(start: Callable[[Api], Awaitable[Json]], as_json: bool) -> Exit
             task = await api.settled("tasks", task)
         except Failure as failure:
             note(str(failure))
-        return task | {"actions": [await outcome.follow(api, each) for each in task["actions"]]}
+        actions = [await outcome.follow(api, each) for each in task["actions"]]
+        if task.get("outcome") == "sending":
+            # What was on its way may have arrived by now.
+            with suppress(Failure):
+                task["outcome"] = (await api.get("tasks", task["id"]))["outcome"]
+        return task | {"actions": actions}
 
     task = with_broker(run)
     if as_json:
