@@ -6,6 +6,7 @@ from itertools import islice
 
 from pydantic import TypeAdapter, ValidationError
 
+from sluicegate_contracts._execution import ResponsePath
 from sluicegate_contracts._fields import Address, Id, Line, Name, Text
 
 from .core.access import Audience
@@ -26,6 +27,7 @@ _PATTERNS: dict[str, str] = {
         (RecordField, "must be record.FIELD"),
         (BoundValue, "must be record.FIELD, record._id, session.user, session.account or request"),
         (Reference, "must be TOOL.NAME, for a tool's result, or in `at_most` record.FIELD"),
+        (ResponsePath, 'must be keys and list positions joined by dots, such as "data.items.0.id"'),
         (Percentage, 'must be a percentage, such as "2%"'),
         (Amount, 'must be a decimal string, such as "500.00"'),
         (Currency, 'must be a currency code, such as "EUR"'),
@@ -55,7 +57,12 @@ _NOT_A_KEY = re.compile(r"(?:frozenset|literal)\[.*\]|\[key\]")
 
 def each_fault(error: ValidationError) -> Iterator[tuple[KeyPath, str]]:
     """Each wrong key, with its cause."""
-    for fault in error.errors(include_input=False):
+    faults = error.errors(include_input=False)
+    # Pydantic counts only a list's valid entries, and would call `[true]` empty.
+    with_bad_entry = {fault["loc"][:-1] for fault in faults}
+    for fault in faults:
+        if fault["type"] == "too_short" and fault["loc"] in with_bad_entry:
+            continue
         path = tuple(step for step in fault["loc"] if not _NOT_A_KEY.fullmatch(str(step)))
         context = fault.get("ctx", {})
         if fault["type"] == "union_tag_invalid":

@@ -147,3 +147,13 @@ def test_a_tools_fault_is_named(request_, arguments, named):
 def test_a_lookup_only_reads(request_, named):
     with pytest.raises(ValueError, match=named):
         connector().spec.check_tool(tool(request_, keys="lookup = true"), None)
+
+
+def test_a_json_path_and_a_value_without_quotes_each_get_one_plain_error():
+    with pytest.raises(ValidationError) as caught:
+        tool(f'{POST}, done_when = {{ path = "$.success", values = [true] }}', "")
+    assert in_plain_words(caught.value).split("; ") == [
+        "request.done_when.path: must be keys and list positions joined by dots, "
+        'such as "data.items.0.id"',
+        "request.done_when.values.0: must be a string, in quotes",
+    ]

@@ -67,7 +67,7 @@ def _check_result(tool: Tool, workflow: Workflow) -> None:
         raise ValueError("`result` and `continues` need a `request`, whose answer they read")
     if tool.shows_result and "unverified" not in workflow.origins:
         whose = "a lookup's" if tool.lookup else "a continuing tool's"
-        raise ValueError(f"{whose} result is unverified; add that to `origins`")
+        raise ValueError(f"{whose} result is unverified; add that to the workflow's own `origins`")
 
 
 def _check_budgets(tool: Tool) -> None:

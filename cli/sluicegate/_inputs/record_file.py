@@ -117,7 +117,10 @@ def _find_header(text: str, delimiters: str) -> tuple[int, str]:
                     break
                 above = reader.line_num
     if not found:
-        raise _Unreadable("No header row was found. It needs a column named id, and the fields.")
+        raise _Unreadable(
+            "No header row was found. It needs a column named id, and the fields. If the records'"
+            " numbers stand under another heading, rename that to id."
+        )
     above, _, delimiter = min(found)
     return above, delimiter
 
