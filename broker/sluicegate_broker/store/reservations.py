@@ -73,7 +73,7 @@ def _with_budget(grants: TaskGrants, per: str) -> set[str]:
     return {name for name, tool in tools if any(b.per == per for b in tool.spec.budgets)}
 
 
-def _places(task_id: str, grant: Grant) -> dict[Scope, str]:
+def _places(task_id: str, grant: Grant) -> dict[str, str]:
     return {"task": task_id, "record": grant.record.key if grant.record else "", "day": ""}
 
 
@@ -82,7 +82,7 @@ class Reservations:
 
     def __init__(self) -> None:
         # By account, tool, scope, and the task or record; then by action.
-        self._held: dict[tuple[str, str, Scope, str], dict[str, Reserved]] = defaultdict(dict)
+        self._held: dict[tuple[str, str, str, str], dict[str, Reserved]] = defaultdict(dict)
         # Those with a `payee_key`, by account and tool; then by action, and with their record.
         self._to_payees: dict[tuple[str, str], dict[str, tuple[str, Reserved]]] = defaultdict(dict)
         self._released: set[str] = set()
