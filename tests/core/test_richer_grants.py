@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from sluicegate_broker.core import money
 from sluicegate_broker.core.approval import Action
 from sluicegate_broker.core.base import Refusal
 from sluicegate_broker.core.exposure import StatedAccount
@@ -163,6 +164,17 @@ def test_a_cell_is_checked_as_an_argument_is():
     assert [row["order"] for row in decision.arguments["lines"]] == ["7", "7"]
     seen = exposure(quote="INV-42. Bolts 600.00 USD, nuts 400.00. Total 1000.00 EUR.")
     assert verdict(with_lines(), seen, lines=ROWS) == ("review", "other_currency")
+
+
+def test_a_quote_is_read_once_however_many_rows_there_are(monkeypatch):
+    read, likely = [], money.likely
+    monkeypatch.setattr(money, "likely", lambda *given: read.append(given) or likely(*given))
+    amounts = [f"{n}.00" for n in range(1, 101)]
+    lines = [{"what": "Bolts", "amount": each} for each in amounts]
+    seen = exposure(quote=f"INV-42: {'; '.join(amounts)}; 5050.00")
+    paying = grant(changed(PAY, {"lines": LINES}))
+    assert verdict(paying, seen, amount="5050.00", lines=lines) == ALLOWED
+    assert len(read) == len(amounts) + 2
 
 
 def test_rows_cannot_be_pinned():

@@ -1,15 +1,19 @@
 """Finds a typed value in a quote. What is found there is evidence, and never trusted."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
+from functools import cached_property, lru_cache
+
+from sluicegate_contracts._messages import MAX_FACTS
 
 from . import money
 from .addresses import addresses_in
-from .urls import spells
-from .values import EvidenceType, folded, same
+from .urls import form_of, forms_for
+from .values import EvidenceType, folded
 
 # A number, date or id with all that is joined to it. Evidence is always a whole token, so that
 # "500" is not found in "1,500", "1 500", "500.25" or "INV-500".
@@ -57,31 +61,69 @@ class Mention:
     other_currency: str | None = None
 
 
+class _Quote:
+    """It is taken apart once, however many cells are held against it."""
+
+    def __init__(self, text: str, currency: str | None) -> None:
+        self._text, self._currency = text, currency
+        self._values: dict[EvidenceType, Collection[str]] = {}
+        self._stated: dict[Decimal, tuple[Mention, ...]] = {}
+
+    @cached_property
+    def _folded(self) -> str:
+        return folded(self._text)
+
+    @cached_property
+    def _addresses(self) -> set[Hashable]:
+        return {form_of(each.written) for each in addresses_in(self._text)}
+
+    @cached_property
+    def _amounts(self) -> dict[Decimal, list[re.Match[str]]]:
+        found: dict[Decimal, list[re.Match[str]]] = {}
+        for token in TOKEN.finditer(self._text):
+            if money.SCALED.match(self._text, token.end()):
+                continue
+            raised = token["raised"] or ""
+            amounts = money.likely(money.without_currency(token["value"]), self._currency)
+            if re.fullmatch(money.RAISED_CENTS, raised):
+                amounts = [a if "." in a else f"{a}.{raised.translate(_LOWERED)}" for a in amounts]
+            for amount in amounts:
+                found.setdefault(Decimal(amount), []).append(token)
+        return found
+
+    def _mention(self, token: re.Match[str]) -> Mention:
+        number, raised = money.without_currency(token["value"]), token["raised"] or ""
+        start = token.start() + token[0].index(number)
+        end = token.end() if raised else start + len(number)
+        currency = self._currency
+        named = money.currency_at(self._text, start, end, currency) if currency else (False, None)
+        # Raised digits may be cents, a footnote or a power, and a person should look.
+        return Mention(number + raised, bool(raised) or money.is_ambiguous(number), *named)
+
+    def of_amount(self, amount: Decimal) -> tuple[Mention, ...]:
+        if amount in self._amounts and amount not in self._stated:
+            self._stated[amount] = tuple(dict.fromkeys(map(self._mention, self._amounts[amount])))
+        return self._stated.get(amount, ())
+
+    def states(self, type_: EvidenceType, value: str) -> bool:
+        if type_ == "url":
+            return not forms_for(value).isdisjoint(self._addresses)
+        if type_ == "iban":
+            # Its country fixes its length and its check digits hold, so it is no part of another.
+            return folded(value) in self._folded
+        if type_ not in self._values:
+            self._values[type_] = set(_candidates(type_, self._text))
+        return value in self._values[type_]
+
+
+# Room for all the facts of one draft, and few more.
+_read = lru_cache(maxsize=2 * MAX_FACTS)(_Quote)
+
+
 def mentions(
     type_: EvidenceType, value: str, quote: str, currency: str | None
-) -> Iterator[Mention]:
-    """Where the quote states this checked value."""
-    if type_ == "url":
-        addresses = (each.written for each in addresses_in(quote))
-        yield from (Mention(value) for _ in filter(spells(value), addresses))
-        return
-    if type_ == "iban":
-        # Its country fixes its length and its check digits hold, so it is no part of another.
-        yield from [Mention(value)] if folded(value) in folded(quote) else []
-        return
-    if type_ != "money":
-        yield from (Mention(each) for each in _candidates(type_, quote) if each == value)
-        return
-    for token in TOKEN.finditer(quote):
-        if money.SCALED.match(quote, token.end()):
-            continue
-        number, raised = money.without_currency(token["value"]), token["raised"] or ""
-        amounts = money.likely(number, currency)
-        if re.fullmatch(money.RAISED_CENTS, raised):
-            amounts = [a if "." in a else f"{a}.{raised.translate(_LOWERED)}" for a in amounts]
-        if any(same(type_, value, each) for each in amounts):
-            start = token.start() + token[0].index(number)
-            end = token.end() if raised else start + len(number)
-            named = money.currency_at(quote, start, end, currency) if currency else (False, None)
-            # Raised digits may be cents, a footnote or a power, and a person should look.
-            yield Mention(number + raised, bool(raised) or money.is_ambiguous(number), *named)
+) -> tuple[Mention, ...]:
+    """Each way in which the quote states this checked value."""
+    if type_ == "money":
+        return _read(quote, currency).of_amount(Decimal(value))
+    return (Mention(value),) if _read(quote, currency).states(type_, value) else ()

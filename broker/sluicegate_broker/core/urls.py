@@ -5,7 +5,7 @@ state. A model's or a document's URL goes to them in a child, and `spells` check
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Literal
 from urllib.parse import quote, unquote
 
@@ -64,14 +64,24 @@ def _parts(url: str) -> tuple[str, str, str] | None:
     return scheme, host, quote(parts["rest"].removeprefix("/"), safe=_NEVER_ESCAPED)
 
 
-def spells(url: str) -> Callable[[str], bool]:
-    """Tells without the parser whether an address is written for this normalised URL."""
+def form_of(address: str) -> Hashable:
+    """Of an address as it is written."""
+    return _parts(spellings(address)[0])
+
+
+def forms_for(url: str) -> set[Hashable]:
+    """Those of the addresses that are written for this normalised URL."""
     if not (parts := _parts(url)):
-        return lambda _: False
+        return set()
     scheme, host, rest = parts
     try:
         shown = re.sub(r"(?<![^.])xn--([^.:]+)", lambda m: m[1].encode().decode("punycode"), host)
     except UnicodeError:
         shown = host
-    same = {parts, (scheme, shown, rest)}
-    return lambda address: _parts(spellings(address)[0]) in same
+    return {parts, (scheme, shown, rest)}
+
+
+def spells(url: str) -> Callable[[str], bool]:
+    """Tells without the parser whether an address is written for this normalised URL."""
+    forms = forms_for(url)
+    return lambda address: form_of(address) in forms

@@ -13,6 +13,8 @@ from . import values
 
 # How many rows one edit can add.
 _BLANK_ROWS = 20
+# How many lines are searched for one cell's value.
+_MOST_LINES = 20
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,8 @@ def _cell(
     words = max((text for name, text in row.items() if name != field), key=len, default=value)
     quotes = [(e.document, q) for e in shown if e.document.id in found.documents for q in e.quotes]
     lines = [(line, *at) for at in quotes if words in at[1].text for line in at[1].text.split("\n")]
-    lines = [each for each in lines if words in each[0]]
+    # Short words can stand on every line of every quote.
+    lines = [each for each in lines if words in each[0]][:_MOST_LINES]
     own = [at for at in quotes if at[1].text == found.quote][:1]
     lines += [(line, *at) for at in own for line in (*found.quote.split("\n"), found.quote)]
     stating = (each for each in lines if any(mentions(spec.type, value, each[0], currency)))
