@@ -12,6 +12,21 @@ from tests.support import bills
 from tests.support.claims import ESTIMATE, pay, payout, propose, reaches, report
 from tests.support.waiting import eventually
 
+BILLING = """
+accounts = ["*"]
+record = "claim"
+origins = ["approved", "unverified"]
+
+[tools.pay]
+description = "Pay."
+connector = "payments"
+audience = "staff"
+arguments.number = { source = "evidence", type = "id" }
+arguments.amount = { source = "evidence", type = "money" }
+arguments.currency = { source = "bound", type = "currency", value = "record.currency" }
+request = { method = "POST", path = "/payments" }
+"""
+
 
 async def everything(lone):
     return [await lone.query(t.select().order_by("id")) for t in (tables.actions, tables.tasks)]
@@ -138,3 +153,26 @@ async def test_a_task_that_awaits_an_action_counts_as_running(stopped):
         foreseen = await preview(lone)
         assert foreseen["running_tasks"] == 1
         assert touched(foreseen) == {"pay_claim": {"held_again": 1, "tasks_held": 1}}
+
+
+@on_sqlite
+async def test_a_new_budget_by_value_sees_the_earlier_values(lone, ann):
+    async def billed(number):
+        arguments = {"number": number, "amount": "600.00"}
+        proposal = {"name": "pay", "arguments": arguments}
+        return (await propose(lone, ann, proposal, workflow="billing"))[0]
+
+    lone.configure(BILLING, "workflows/billing.toml")
+    await reload(lone)
+    await ann.put_claim("1")
+    await lone.add_document(ann, "INV-1 and INV-2 are for 600.00 EUR.", record="claim/1")
+    paid, again, other = [await billed(number) for number in ("INV-1", "INV-1", "INV-2")]
+    await lone.user("bob", "reviewer").approve(paid, wait=0)
+    await report(lone, await lone.lease())
+    await reaches(ann, paid, "done")
+    budget = 'budgets = [{ per = "value", argument = "number", count = 1 }]'
+    lone.configure(budget, "workflows/billing.toml")
+    await reload(lone)
+    assert (await reaches(ann, again, "superseded"))["replaced_by"] is None
+    new = await ann.action((await reaches(ann, other, "superseded"))["replaced_by"])
+    assert "earlier_value_erased" not in new["reasons"]

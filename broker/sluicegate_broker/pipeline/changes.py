@@ -71,6 +71,9 @@ def _is_as_decided(row: Row, action: Action) -> bool:
 
 
 def _grant_today(config: Config, row: Row, action: Action, record: Record | None) -> Grant | None:
+    """None if the action cannot outlive a change."""
+    if row.lookup or row.attempts or row.doubted_at is not None or not _is_as_decided(row, action):
+        return None
     old = action.grant
     if record and record.opened_by_mail and old.record and old.record.version == record.version:
         # It may have been frozen without the subject of a recalled mail.
@@ -104,14 +107,11 @@ def _new_version(
     config: Config,
     row: Row,
     action: Action,
-    record: Record | None,
+    grant: Grant | None,
     history: Sequence[PastAction],
     reserved: Reservations,
 ) -> Action | str | None:
     """A sentence if it is a budget that allows none."""
-    if row.lookup or row.attempts or row.doubted_at is not None or not _is_as_decided(row, action):
-        return None
-    grant = _grant_today(config, row, action, record)
     most_bytes = config.limits.file_bytes
     examined = grant and changes.examine_again(action, grant, most_bytes, config.minor_units)
     if not (grant and examined):
@@ -119,7 +119,7 @@ def _new_version(
     siblings = (e for e in history if (e.task, e.tool) == (row.task_id, row.tool))
     state = State(
         policy=config.policy,
-        record_version=record.version if record else None,
+        record_version=grant.record.version if grant.record else None,
         earlier_calls={row.tool: sum(each.state in LIVE for each in siblings)},
         reserved=reserved.seen_by(row.task_id, grant),
         history=history,
@@ -137,13 +137,17 @@ async def fates(
     """It only reads. `ended` are the ids of other actions, which are taken to have been voided."""
     changed = {row.id: (row, actions.load(row)) for row, why in voided if why in _OUTLIVED}
     rows = [row for row, _ in changed.values()]
-    # The new version is held, and reserves nothing. So this takes no lock on the budgets, and
-    # leaves those by the day to the approval.
-    stored, histories, reserved = await unit.together(
-        pipeline_queries.load_records(unit, rows),
-        Histories.around(unit, rows),
-        Reservations.of_tasks(unit, [(r.task_id, a.grant) for r, a in changed.values()], day=False),
+    stored, histories = await unit.together(
+        pipeline_queries.load_records(unit, rows), Histories.around(unit, rows)
     )
+    grants = {
+        row.id: _grant_today(config, row, action, stored.get((row.account, row.record)))
+        for row, action in changed.values()
+    }
+    # The new version is held, and reserves nothing. So this takes no lock on the budgets, and
+    # leaves those by the day to the approval. Today's budgets say what there is to read.
+    today = [(row.task_id, grant) for row in rows if (grant := grants[row.id])]
+    reserved = await Reservations.of_tasks(unit, today, day=False)
     for id_ in (*ended, *(row.id for row, _ in voided)):
         reserved.release(id_)
     found = []
@@ -151,8 +155,8 @@ async def fates(
         if row.id not in changed:
             found.append(Fate(row, why))
             continue
-        record, history = stored.get((row.account, row.record)), histories.of(row)
-        new = _new_version(config, row, changed[row.id][1], record, history, reserved)
+        history = histories.of(row)
+        new = _new_version(config, row, changed[row.id][1], grants[row.id], history, reserved)
         if isinstance(new, str):
             found.append(Fate(row, replace(why, sentence=f"{why.sentence} {new}")))
         else:
