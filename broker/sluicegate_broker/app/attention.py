@@ -24,6 +24,7 @@ _SENTENCES = {
     "task_cancelled": "The task was stopped before its end.",
     "task_blocked": "The draft was withheld.",
     "unanswered": "No answer was found for the customer.",
+    "not_proposed": "The task ended without proposing its payment or its next step.",
     "maybe_unanswered": (
         "This mail may have had no answer. Read the thread, and then reply by hand or dismiss it."
     ),

@@ -309,7 +309,8 @@ async def _check_grant_stands(caller: Caller, unit: Unit, row: Row) -> None:
     """A retry must bring back nothing that has been withdrawn since the task started."""
     if why := ERASED if row.erased_at else RECALLED if row.recalled_at else None:
         raise Refusal("conflict", why.code, f"{why.sentence} Start the task again.")
-    if row.cancelled_at is not None:
+    own = [e for e in await reads.actions_of(unit, caller.session, [row]) if not e.lookup]
+    if row.cancelled_at is not None or any(each.vetoed for each in own):
         raise Refusal("conflict", "cancelled", "A person cancelled it. Redraft it, or start anew.")
     config, grant = caller.broker.config, thawed(row.frozen_grant)
     requester = caller.session if caller.session.user == row.requester else grant.session
@@ -321,6 +322,9 @@ async def _check_grant_stands(caller: Caller, unit: Unit, row: Row) -> None:
     versions = await pipeline_queries.record_versions(unit, [row])
     if grant.record and grant.record.version != versions[row.account, row.record]:
         raise Refusal("conflict", RECORD_CHANGED.code, f"{RECORD_CHANGED.sentence} Redraft it.")
+    if doubtful := [each.id for each in own if each.state == "unknown"]:
+        detail = f"It goes on after {doubtful[0]}, whose outcome is unknown. Settle that first."
+        raise Refusal("conflict", "not_settled", detail)
     if (await reads.since(unit, caller.session, [row])).retired:
         detail = "A document that it was shown has been retired. Start the task again."
         raise Refusal("conflict", "outdated_source", detail)

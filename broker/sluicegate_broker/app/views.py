@@ -17,7 +17,7 @@ from ..core.history import LIVE
 from ..core.outlet import Removal, Withheld
 from ..core.provenance import Provenance
 from ..core.workflow import ArgumentValue, Rows
-from ..pipeline import idempotency
+from ..pipeline import attention, idempotency
 from ..pipeline.actions import load
 from ..pipeline.task_settings import Settings
 from ..pipeline.usage import Usage
@@ -380,11 +380,12 @@ class TaskView(Value):
         own = [ActionView.of(each, row, now, since) for each in actions if each.task_id == row.id]
         last = awaited(row, actions)
         turn = [each for each in own if last and each.id == last.id]
-        owes_reply = grant.customer and any(not t.spec.lookup for t in grant.tools.values())
+        acts = any(not tool.spec.lookup for tool in grant.tools.values())
+        owes = (grant.customer and acts) or attention.is_to_pay(grant)
         return cls(
             id=row.id,
             state=row.state,
-            outcome=outcome_of(row, own, bool(exposure.facts) and not owes_reply),
+            outcome=outcome_of(row, own, bool(exposure.facts) and not owes),
             erased=row.erased_at is not None,
             workflow=grant.workflow,
             record=row.record,

@@ -238,9 +238,11 @@ def _of_values(action: Action) -> Iterator[ReviewWarning]:
 
 def _has_room(action: Action, name: str, found: Provenance) -> bool:
     """For more than a few digits of what the models saw. A destination has its own warning."""
-    if found.source != "evidence":
+    if found.source not in ("evidence", "result"):
         return found.source == "text" or found.type == "document"
-    roomy = found.type in ("email", "url") or is_list(action.tool.parts[name])
+    # A column of rows is a list.
+    many = "." in name or is_list(action.tool.parts[name])
+    roomy = many or found.type in ("email", "url", "line", "text")
     return roomy and not found.trusted and name not in action.tool.destinations
 
 

@@ -37,13 +37,9 @@ def is_one_account(one: str, other: str) -> bool:
 def other_accounts(
     spec: Tool, exposure: Exposure, decision: Decision
 ) -> Iterator[tuple[str, StatedAccount]]:
-    """Each stated account that is none of those which the broker filled in, with the first."""
-    keys = [key for key in payees_of(spec) if key in decision.provenance]
-    filled = (
-        k
-        for k in keys
-        if decision.provenance[k].source == "result" or decision.provenance[k].trusted
-    )
+    """Each stated account that is none of those filled in or listed, with the first of them."""
+    found = ((k, decision.provenance[k]) for k in payees_of(spec) if k in decision.provenance)
+    filled = (key for key, each in found if each.trusted or each.source in ("result", "choice"))
     payees = [each for key in filled for each in each_of(decision.arguments[key])]
     for stated in exposure.accounts if payees else ():
         if not any(is_one_account(payee, stated.number) for payee in payees):

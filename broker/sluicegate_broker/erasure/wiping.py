@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 
 from ..broker import Broker
 from ..core.approval import ERASED
+from ..core.exposure import Exposure
 from ..core.records import Record
 from ..pipeline import actions as lifecycle
 from ..pipeline import attention as needs_attention
@@ -101,13 +102,30 @@ async def _drop_remarks(unit: Unit, account: str, ids: Collection[str]) -> None:
     await unit.flush()
 
 
+async def _drop_stated_accounts(unit: Unit, account: str, stating: Collection[Row]) -> None:
+    """Those that an erased document stated, from each turn's exposure."""
+    turns = await wiping.whole_actions_of(unit, account, [task.id for task in stating])
+    stored = [(tasks, "exposure", each) for each in stating]
+    stored += [(actions, "own_exposure", each) for each in turns if each.own_exposure]
+    for table, column, row in stored:
+        exposure = Exposure.model_validate_json(getattr(row, column))
+        ids = {each.document_id for each in exposure.accounts}
+        gone = {e.id for e in await items.document_names(unit, account, ids) if e.erased_at}
+        left = tuple(each for each in exposure.accounts if each.document_id not in gone)
+        kept = exposure.model_copy(update={"accounts": left})
+        unit.update(table, row.id, **{column: kept.model_dump_json()})
+
+
 async def _drop_private_values(unit: Unit, account: str, briefed: Iterable[Row]) -> None:
     """A task that outlives a document has kept each value that was masked in it, quoted or not."""
     briefings = {task.id: Briefing.model_validate_json(task.briefing) for task in briefed}
+    stating = await wiping.exposures_with_accounts(unit, account, briefings)
     keeping = {id_ for id_, briefing in briefings.items() if briefing.kept}
-    for id_ in keeping - (await holds.covering(unit, account, keeping)).keys():
+    held = await holds.covering(unit, account, keeping | {task.id for task in stating})
+    for id_ in keeping - held.keys():
         emptied = briefings[id_].model_copy(update={"kept": {}})
         unit.update(tasks, id_, briefing=emptied.model_dump_json())
+    await _drop_stated_accounts(unit, account, [task for task in stating if task.id not in held])
 
 
 async def drop_values_of_expired(unit: Unit, account: str, ids: Iterable[str]) -> None:
@@ -132,7 +150,6 @@ async def _remember_lookups(broker: Broker, unit: Unit, plan: Plan) -> None:
 async def _wipe_documents(broker: Broker, unit: Unit, plan: Plan, ids: list[str]) -> None:
     account = plan.account
     gone = await wiping.whole_documents(unit, account, ids)
-    await _drop_private_values(unit, account, await wiping.briefings_that_show(unit, account, ids))
     await _search_again(unit, account, {row.home for row in gone if row.from_customer})
     for row in gone:
         unit.update(documents, row.id, **tombstones.document(broker, row, unit.now))
@@ -142,6 +159,8 @@ async def _wipe_documents(broker: Broker, unit: Unit, plan: Plan, ids: list[str]
         for alert in await wiping.injection_alerts(unit, account):
             if not suspected.isdisjoint(json.loads(alert.documents)):
                 unit.update(alerts, alert.id, detectors="[]")
+    await unit.flush()
+    await _drop_private_values(unit, account, await wiping.briefings_that_show(unit, account, ids))
     await unit.flush()
     if broker.store.has_vectors:
         await vectors.remove(unit, ids)

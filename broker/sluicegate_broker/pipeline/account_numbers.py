@@ -11,6 +11,7 @@ from sluicegate_contracts._messages import MAX_SHOWN_PASSAGES
 from sluicegate_notation.struck import without_struck
 
 from ..broker import Broker
+from ..core.access import LOOKED_UP
 from ..core.exposure import StatedAccount
 from ..core.grant import Grant
 from ..core.payees import is_one_account, payees_of
@@ -60,8 +61,8 @@ async def noted(broker: Broker, grant: Grant, admission: Admission) -> Admission
     if not _pays(grant):
         return admission
     exposure, new = admission.exposure, {each.id for each in admission.added}
-    shown = (r for r in admission.passages if r.id in new and r.origin == "unverified")
-    rows = admission.with_digits or [row for row in shown if re.search(SIX_DIGITS, row.text)]
+    answers = (r for r in admission.passages if r.id in new and r.home.startswith(LOOKED_UP))
+    rows = [*admission.with_digits, *(row for row in answers if re.search(SIX_DIGITS, row.text))]
     stated = await _stated(broker, grant.session.account, rows)
     payees = [
         payee

@@ -82,8 +82,25 @@ def _job(action: Action, given: Mapping[str, object] | None = None) -> tuple[str
     return action.decision.name, *(folded(str(given.get(key, ""))) for key in keys)
 
 
+def is_to_pay(grant: Grant) -> bool:
+    """Whether a payment is what the task is there for, though its record names no customer."""
+    return bool(grant.record) and any(
+        each.spec.amount and not each.spec.lookup for each in grant.tools.values()
+    )
+
+
+def _stopped_short(grant: Grant, standing: set[str]) -> bool:
+    """It has done nothing where it was to pay, or nothing with what a step of it has created."""
+    effects = {name: tool.spec for name, tool in grant.tools.items() if not tool.spec.lookup}
+    done = standing & effects.keys()
+    if not done:
+        return is_to_pay(grant)
+    following = {name for name, tool in effects.items() if tool.rests_on & done}
+    return bool(following) and following.isdisjoint(done)
+
+
 def of_draft(unit: Unit, task: Row, grant: Grant, actions: Sequence[Action]) -> None:
-    """For a task that has completed: a payout that was denied, or no answer for its customer."""
+    """For a task that has completed: a payout that was denied or left out, or no answer."""
     standing = {each.decision.name for each in actions if each.decision.verdict != "deny"}
     effects = {name for name, tool in grant.tools.items() if not tool.spec.lookup}
     denied = {each.decision.name: each for each in reversed(actions)}
@@ -102,6 +119,8 @@ def of_draft(unit: Unit, task: Row, grant: Grant, actions: Sequence[Action]) -> 
         awaits = ANY_REPLY if _replies(grant) else None
         code = "denied" if attempt else "unanswered"
         _add(unit, task.account, code, awaits, task_id=task.id, **about)
+    elif not payouts and _stopped_short(grant, standing):
+        _add(unit, task.account, "not_proposed", None, task_id=task.id)
 
 
 def _of_mail(unit: Unit, mail: Row) -> None:

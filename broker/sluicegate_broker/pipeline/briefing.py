@@ -37,6 +37,8 @@ from ..core.decision import Decision
 from ..core.exposure import Excerpt, Exposure
 from ..core.grant import Grant, GrantedField, GrantedTool
 from ..core.outlet import INSTRUCTION
+from ..core.recipients import each_of
+from ..core.values import folded
 from ..core.workflow import FromResult, Rows, is_list
 from ..store.search import ATTACHED
 from ..store.unit import Row
@@ -304,34 +306,42 @@ def _offer(
     )
 
 
-def _picked(lookup: Row) -> str:
+def _as_shown(value: str, private: Mapping[str, str]) -> str:
+    """Evidence has had its placeholders restored, and only a label may have shown it as private."""
+    plain = folded(value)
+    return next((f"[{name}]" for name, each in private.items() if each in plain), value)
+
+
+def _picked(lookup: Row, kept: Mapping[str, Kept]) -> str:
     """What the broker filled in stays unseen."""
     # A continuing action may hold an editor's words or another task's, which are not exposure.
     if not lookup.lookup:
         return "{}"
     decision = Decision.model_validate_json(lookup.decision)
-    picked = {
-        name: value
-        for name, value in decision.arguments.items()
-        if decision.provenance[name].source in ("choice", "evidence")
-    }
+    private = {name: folded(each.value) for name, each in kept.items()}
+    picked: dict[str, object] = {}
+    for name, value in decision.arguments.items():
+        if (source := decision.provenance[name].source) == "choice":
+            picked[name] = value
+        elif source == "evidence":
+            shown = [_as_shown(each, private) for each in each_of(value)]
+            picked[name] = shown[0] if isinstance(value, str) else shown
     return json.dumps(picked, ensure_ascii=False)
 
 
-def _made(masker: Masker, handles: Mapping[str, str], lookup: Row) -> MadeLookup:
-    text = masker.mask(_picked(lookup), "staff")[: ceiling.MAX_SHOWN_CHARS]
+def _made(masker: Masker, handles: Mapping[str, str], lookup: Row, picked: str) -> MadeLookup:
+    text = masker.mask(picked, "staff")[: ceiling.MAX_SHOWN_CHARS]
     source = handles.get(lookup.result_id)
     return MadeLookup(name=lookup.tool, arguments=text, source=source, continued=not lookup.lookup)
 
 
-def _menu_texts(exposure: Exposure, grant: Grant, lookups: Iterable[Row]) -> Iterator[str]:
-    """All that `_offer` and `_made` may mask."""
+def _menu_texts(exposure: Exposure, grant: Grant) -> Iterator[str]:
+    """All that `_offer` may mask."""
     for tool in grant.tools.values():
         yield tool.spec.description
         yield from (value for values in tool.choices.values() for value in values)
         if any(each.type == "document" for each in tool.spec.parts.values()):
             yield from (document.name for document in exposure.documents)
-    yield from map(_picked, lookups)
 
 
 def courtesies_of(config: Config, grant: Grant) -> dict[str, Any]:
@@ -360,7 +370,8 @@ async def draft_request(
     facts = await cut_facts(given, spans, most, config.limits.fact_chars, pace)
     exposure = exposure.model_copy(update={"facts": tuple(facts)})
     courtesies = courtesies_of(config, grant)
-    texts = [*_menu_texts(exposure, grant, lookups), *courtesies.values()]
+    picked = [_picked(each, briefing.kept) async for each in pace.each(lookups)]
+    texts = [*_menu_texts(exposure, grant), *picked, *courtesies.values()]
     finder = await _find(broker, grant.session.account, ((text, "alone") for text in texts))
     masker, handles = Masker(finder("alone"), briefing.kept), _handles(exposure)
     labels = {document.id: document.labels for document in exposure.documents}
@@ -387,7 +398,7 @@ async def draft_request(
             for name, tool in grant.tools.items()
             if name not in used_up
         ),
-        lookups=tuple(_made(masker, handles, each) for each in lookups),
+        lookups=tuple(_made(masker, handles, *each) for each in zip(lookups, picked, strict=True)),
         max_proposals=config.limits.proposals,
         **masked,
     )

@@ -7,6 +7,7 @@ from functools import partial
 from ..core.decide import Examined
 from ..core.grant import Grant
 from ..core.outlet import Leak, Leaked, Outlet, Released
+from ..core.provenance import with_cells
 from ..text.answers import Answers, Markable
 from ..text.findings import Findings, Marks
 from ..text.outlet import TaskOutlet
@@ -25,13 +26,14 @@ class Checked:
 
 
 def _prose(grant: Grant, examined: Examined) -> dict[str, Markable]:
-    """A tool with no request sends mail, which is plain text."""
-    decision = examined.so_far
-    return {
-        key: (str(decision.arguments[key]), grant.tools[decision.name].spec.request is not None)
-        for key, found in decision.provenance.items()
-        if found.source == "text"
-    }
+    """A tool with no request sends mail, which is plain text. A column has a line for each row."""
+    decision, texts = examined.so_far, {}
+    for key in dict.fromkeys(k for k, e in with_cells(decision.provenance) if e.source == "text"):
+        name, _, field = key.partition(".")
+        cells = (row.get(field, "") for row in decision.arguments[name] if isinstance(row, dict))
+        text = "\n".join(cells) if field else str(decision.arguments[name])
+        texts[key] = text, grant.tools[decision.name].spec.request is not None
+    return texts
 
 
 def _released(outlet: TaskOutlet, text: str) -> Released | Leaked:

@@ -35,6 +35,9 @@ _OUTDATED = Void(
 _TOO_LATE = Void(
     "failed", "expired", "Its action turned out done too late for another turn. Redraft it."
 )
+_VETOED = Void(
+    "failed", "cancelled", "A person cancelled its action, which took effect all the same."
+)
 Made = tuple[Row, Action]
 
 
@@ -166,6 +169,8 @@ async def _why_not_go_on(config: Config, unit: Unit, task: Row, action: Row) -> 
         return ERASED
     if task.recalled_at or any(each.recalled_at for each in retired):
         return RECALLED
+    if action.vetoed:
+        return _VETOED
     if revoked:
         return REVOKED
     if record and record.version != versions.get((task.account, task.record)):

@@ -111,6 +111,13 @@ _STILL_PARSING = sa.exists().where(
     sa.or_(
         sa.and_(documents.c.home == tasks.c.home, documents.c.number <= tasks.c.last_document),
         documents.c.home == sa.literal(LOOKED_UP) + tasks.c.id,
+        # A redraft is given the answers of the tasks before it, which had the same requester.
+        sa.and_(
+            tasks.c.redrafts.is_not(None),
+            documents.c.home.startswith(LOOKED_UP),
+            documents.c.uploader == tasks.c.requester,
+            documents.c.record.is_not_distinct_from(tasks.c.record),
+        ),
     ),
 )
 _STILL_LOOKING = sa.exists().where(

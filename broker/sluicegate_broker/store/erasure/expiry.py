@@ -75,7 +75,14 @@ def closed_tasks(before: float, retriable_since: float) -> Due:
         *(gave.task_id == t.id, gave.message_id.is_(None), e.document_id == gave.result_id),
         *(a.task_id == e.task_id, a.state.in_(_OPEN_ACTIONS)),
     )
-    closed = [~_task_is_open(retriable_since), ~lends]
+    # A running redraft has no action yet, and may not have been shown the result yet either.
+    later = tasks.alias("later").c
+    will_lend = sa.exists().where(
+        *(gave.task_id == t.id, gave.message_id.is_(None), gave.result_id.is_not(None)),
+        *(later.account == t.account, later.home == t.home, later.state == "running"),
+        *(t.redrafted_by.is_not(None), later.redrafts.is_not(None)),
+    )
+    closed = [~_task_is_open(retriable_since), ~lends, ~will_lend]
     return Due(t.id, t.created_at, [t.erased_at.is_(None), t.created_at <= before, *closed])
 
 

@@ -64,6 +64,11 @@ async def briefings_that_show_the_erased(
     return await among(unit, account, _BRIEFED.where(own(t.id), lost), task_ids)
 
 
+async def exposures_with_accounts(unit: Unit, account: str, task_ids: Iterable[str]) -> list[Row]:
+    query = sa.select(t.id, t.exposure).where(own(t.id), t.exposure.contains('"accounts":'))
+    return await among(unit, account, query, task_ids)
+
+
 async def lookup_results_without_a_digest(
     unit: Unit, account: str, ids: Iterable[str], task_ids: Iterable[str]
 ) -> list[Row]:
