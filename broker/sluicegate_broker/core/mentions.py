@@ -117,7 +117,7 @@ class _Quote:
 
 
 # Room for all the facts of one draft, and few more.
-_read = lru_cache(maxsize=2 * MAX_FACTS)(_Quote)
+read_quote = lru_cache(maxsize=2 * MAX_FACTS)(_Quote)
 
 
 def mentions(
@@ -125,5 +125,5 @@ def mentions(
 ) -> tuple[Mention, ...]:
     """Each way in which the quote states this checked value."""
     if type_ == "money":
-        return _read(quote, currency).of_amount(Decimal(value))
-    return (Mention(value),) if _read(quote, currency).states(type_, value) else ()
+        return read_quote(quote, currency).of_amount(Decimal(value))
+    return (Mention(value),) if read_quote(quote, currency).states(type_, value) else ()

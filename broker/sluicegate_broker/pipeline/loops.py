@@ -22,6 +22,7 @@ from sluicegate_infra.transport import BATCH, BusUnavailable
 from ..background import repeat
 from ..broker import Broker
 from ..core.grant import thawed
+from ..core.mentions import read_quote
 from ..store import (
     abandoned_steps,
     day_totals,
@@ -96,8 +97,9 @@ async def _check_writable(broker: Broker) -> bool:
 
 
 async def _forget_content() -> bool:
-    """This holds records' fields, which any replica may have erased."""
+    """These hold records' fields and quotes, which any replica may have erased."""
     thawed.cache_clear()
+    read_quote.cache_clear()
     return False
 
 
