@@ -2,7 +2,10 @@
 
 import pytest
 
-from tests.mail_filing.desk import Desk, fetched, letter
+from tests.mail_filing.desk import MAILBOX, Desk, fetched, letter, on_both
+from tests.reload.asking import reload
+from tests.support.waiting import eventually
+from tests.usage.spending import use_up
 
 SECOND = """
 [connectors.{name}]
@@ -74,3 +77,38 @@ async def test_a_former_name_that_is_used_again_is_another_mailbox(stopped):
         # Its position comes with this start.
         await desk.keep(mailbox="third")
         assert [len(await desk.keep(mail, mailbox=each)) for each in ("help", "support")] == [1, 1]
+
+
+@on_both
+async def test_mail_that_waits_outlives_its_mailbox_if_another_would_have_filed_it(stopped):
+    """The other mailbox has passed it over as a second copy, so nothing would fetch it again."""
+    stopped.configure(SECOND.format(name="a_closed", account="acme", more=CLOSED))
+    stopped.configure(SECOND.format(name="second", account="acme", more=""))
+    mail = fetched(letter())
+    async with stopped.running():
+        desk = Desk(stopped)
+        await desk.root.ok("PUT", "/v1/revocations/svc-mail")
+        (waiting,) = await desk.keep(mail, mailbox="second")
+        assert await desk.keep(mail) == []
+        _replace(stopped, SECOND.format(name="second", account="acme", more=""), "")
+        await reload(stopped)
+        await desk.root.ok("DELETE", "/v1/revocations/svc-mail")
+        await desk.filed(waiting)
+        await desk.parse()
+        await desk.settled(waiting)
+        assert len(await desk.tasks()) == 1
+
+
+@on_both
+async def test_mail_that_waits_for_its_task_needs_attention_once_its_mailbox_is_gone(stopped):
+    stopped.configure("[usage]\ndaily_cap.tokens = 10")
+    async with stopped.running():
+        desk = Desk(stopped)
+        await use_up(stopped)
+        (waiting,) = await desk.keep(letter())
+        ticket = (await desk.filed(waiting))["record"]
+        await desk.parse()
+        _replace(stopped, MAILBOX, "")
+        await reload(stopped)
+        assert await eventually(desk.attention) == [("task_not_started", ticket)]
+        await desk.settled(waiting)

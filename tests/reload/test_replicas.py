@@ -3,15 +3,20 @@
 import pytest
 
 from sluicegate_broker.config.folder import revision_of
+from sluicegate_broker.ledger import sealing
 from sluicegate_broker.notices import delivery
+from sluicegate_broker.pipeline import outbox
 from sluicegate_broker.store import tables
-from sluicegate_contracts import Lease, Order
+from sluicegate_contracts import DraftRequest, ExtractRequest, Lease, Order, TaskChanged
+from tests.api.shared_broker import start
 from tests.notices.announcing_broker import said, target
 from tests.pipeline.test_reconfiguration import rewrite
 from tests.reload.asking import TIGHTER, recorded, reload, replicas
+from tests.sources.company import Company
 from tests.support.claims import payout, reaches
 from tests.support.lone_broker import LoneBroker
 from tests.support.waiting import eventually
+from tests.usage.spending import PRICES, extract, used
 
 
 @pytest.fixture
@@ -25,6 +30,12 @@ async def pair(postgres, tmp_path):
 
 async def note_of(lone):
     return next(each for each in await replicas(lone) if each["id"] == lone.broker.replica.id)
+
+
+def taken(kind, *brokers):
+    """A message that any of them has sent."""
+    inboxes = (each.inbox[kind] for each in brokers)
+    return next((each.get_nowait() for each in inboxes if not each.empty()), None)
 
 
 async def says(lone, key, words):
@@ -97,3 +108,46 @@ async def test_a_replica_that_is_behind_drops_no_notice_of_a_new_target(pair):
         (notice,) = await unit.rows(tables.notices.select())
         await delivery.order(two.broker.config, unit, notice)
     assert said(await one.lease())[:2] == ("chat", "held")
+
+
+async def test_a_replica_that_is_behind_drops_no_event_of_a_new_account(pair, monkeypatch):
+    one, two = pair
+    seal, company = sealing.seal, Company(one)
+
+    async def only_on_two(store, *more):
+        return store is two.broker.store and await seal(store, *more)
+
+    monkeypatch.setattr(sealing, "seal", only_on_two)
+    one.configure('[events]\naccounts = ["acme"]')
+    await reload(one)
+    task = await one.user("ann", "agent").start()
+    await one.user("oz", "agent", account="other").start()
+    two.broker.store.signals.send(["seal"])
+    assert [each.task_id for each in await company.told(TaskChanged)] == [task["id"]]
+
+
+async def test_a_daily_cap_is_shared_and_comes_and_goes_by_reload(pair):
+    async def reloaded():
+        asked = await reload(one)
+        two.broker.store.signals.send(["reload"])
+        await says(two, "answered", asked["id"])
+
+    one, two = pair
+    for each in pair:
+        each.configure(f"{PRICES}daily_cap.cost = '0.03'")
+    await reloaded()
+    task = await one.user("ann", "agent").start()
+    step = await eventually(lambda: taken(ExtractRequest, *pair))
+    await extract(two, used(10_000), step)
+    for each in pair:
+        assert (await start(each.user("ann", "agent"))).problem == (429, "daily_cap_reached")
+        assert not await outbox.publish(each.broker, each.bus, "draft")
+    assert not taken(DraftRequest, *pair)
+
+    for each in pair:
+        rewrite(each, "sluicegate.toml", "cost = '0.03'", "cost = '5'")
+        rewrite(each, "sluicegate.toml", 'input = "3.00"', 'input = "900"')
+    await reloaded()
+    await eventually(lambda: taken(DraftRequest, *pair))
+    view = await two.user("ann", "agent").ok("GET", f"/v1/tasks/{task['id']}")
+    assert (view["error"], view["usage"]["cost"]) == (None, "0.03")

@@ -31,7 +31,6 @@ from tests.sources.company import (
 from tests.support import claims
 from tests.support.lone_broker import REPLY
 from tests.support.waiting import eventually
-from tests.usage.spending import next_day, use_up
 
 MARKER = "zq7marker"
 
@@ -247,19 +246,6 @@ async def test_a_revoked_source_waits(lone, company, caplog):
     assert await company.stored() == (0, 0, 0)
     await ada.ok("DELETE", "/v1/revocations/svc-helpdesk")
     await company.told(TaskChanged, state="running")
-
-
-@on_sqlite
-async def test_a_source_waits_at_the_daily_cap(stopped, company, caplog):
-    stopped.configure("[usage]\ndaily_cap.tokens = 10")
-    async with stopped.running():
-        await use_up(stopped)
-        await company.send(ticket())
-        await eventually(lambda: "cause=daily_cap_reached" in caplog.text)
-        assert await company.stored() == (0, 0, 0)
-        await next_day(stopped)
-        await company.told(TaskChanged, state="running")
-        assert company.events(MessageRefused) == []
 
 
 @on_postgresql

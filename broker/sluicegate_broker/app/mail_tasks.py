@@ -1,7 +1,6 @@
 """Starts the one task that answers a filed mail, in place of the drafts that it makes stale."""
 
 from ..config.mailboxes import Mailbox
-from ..core.access import home_of
 from ..core.approval import FOLLOWED_UP
 from ..core.base import Refusal
 from ..pipeline import actions, attention
@@ -50,11 +49,25 @@ async def _start(caller: Caller, unit: Unit, mailbox: Mailbox, mail: Row) -> str
     return None
 
 
+async def _leave_to_a_person(unit: Unit, mail: Row, code: str, actor: str | None) -> None:
+    unit.record(mail.account, "mail.unanswered", mail.document_id, actor, code=code)
+    attention.of_document(unit, mail.account, mail.record, mail.document_id, code)
+    await unit.flush()
+    await attention.of_mail_left_behind(unit, mail.account, [mail.home])
+
+
 async def answer(caller: Caller, unit: Unit, mailbox: Mailbox, mail: Row) -> None:
     await fetched_mails.update(unit, mail, due_at=None)
     if code := await _start(caller, unit, mailbox, mail):
-        unit.record(mail.account, "mail.unanswered", mail.document_id, caller.actor, code=code)
-        attention.of_document(unit, mail.account, mail.record, mail.document_id, code)
-        await unit.flush()
-        home = home_of(caller.session, mail.record)
-        await attention.of_mail_left_behind(unit, mail.account, [home])
+        await _leave_to_a_person(unit, mail, code, caller.actor)
+
+
+async def give_up_one(unit: Unit, account: str, former_mailbox: str) -> bool:
+    """Of the mail on tickets whose mailbox is gone. Says whether there was any."""
+    if mail := await fetched_mails.next_filed(unit, account, former_mailbox):
+        await fetched_mails.update(unit, mail, due_at=None)
+        is_old = mail.received_at <= await restore_notes.restored_at(unit)
+        await _leave_to_a_person(
+            unit, mail, "before_restore" if is_old else "task_not_started", None
+        )
+    return mail is not None

@@ -78,20 +78,25 @@ async def _do_some(broker: Broker, name: str, waits: dict[tuple[str, Work], str]
     return False
 
 
+async def _after_its_mailbox(broker: Broker, account: str, gone: str) -> bool:
+    async with broker.store.in_pipeline() as unit:
+        await unit.lock(f"mail {account}")
+        has_no_heir = await hand_over_mail(broker.config, unit, account, gone)
+        return has_no_heir and await mail_tasks.give_up_one(unit, account, gone)
+
+
 async def keep_filing(broker: Broker) -> None:
     # Why each step last had to wait, so that the log says it once.
     waits: dict[tuple[str, Work], str] = {}
 
     async def one_of_each() -> bool:
         now = broker.snapshot()
-        if not (mailboxes := now.config.mailboxes):
-            return False
+        configured = [(each.account, name) for name, each in now.config.mailboxes.items()]
         async with broker.store.no_transaction() as unit:
             due = await fetched_mails.mailboxes_with_work(unit)
-        for account, gone in due - {(each.account, name) for name, each in mailboxes.items()}:
-            async with broker.store.in_pipeline() as unit:
-                await hand_over_mail(broker.config, unit, account, gone)
-        names = [name for name, each in mailboxes.items() if (each.account, name) in due]
-        return any([await _do_some(now, name, waits) for name in names])
+        busy = [await _after_its_mailbox(now, *gone) for gone in due.difference(configured)]
+        busy += [await _do_some(now, name, waits) for of, name in configured if (of, name) in due]
+        return any(busy)
 
-    await repeat(broker, SIGNAL, one_of_each)
+    # With no mailbox, all that is left to do is to see to the mail of former ones.
+    await repeat(broker, SIGNAL, one_of_each, lambda: 0.5 if broker.config.mailboxes else 300)

@@ -106,7 +106,10 @@ async def _store(caller: Caller, unit: Unit, message: Incoming, key: str, asked:
     if asked.task:
         tasks.check_instruction(caller, asked.task)
         task = task_id(key, message.sent_at, unit.now)
-        await tasks.add_task(caller, unit, task, asked.task, here, message=message.origin)
+        # Or the records' changes behind this message would wait until midnight.
+        await tasks.add_task(
+            caller, unit, task, asked.task, here, may_wait=True, message=message.origin
+        )
     made = {"record_version": version, "documents": ids, "task": task}
     _record(caller, unit, "message.accepted", message, key, span, **made)
     await unit.flush()

@@ -190,9 +190,19 @@ async def check(caller: Caller, asked: TaskRequest) -> None:
 
 
 async def add_task(
-    caller: Caller, unit: Unit, id_: str, asked: TaskRequest, parent: str | None, **noted: object
+    caller: Caller,
+    unit: Unit,
+    id_: str,
+    asked: TaskRequest,
+    parent: str | None,
+    *,
+    may_wait: bool = False,
+    **noted: object,
 ) -> Row:
-    """Check and start a task. `parent` is a traceparent, and `noted` goes in its ledger row."""
+    """Check and start a task. `parent` is a traceparent, and `noted` goes in its ledger row.
+
+    One that `may_wait` starts even at the daily cap, and waits there before its first model step.
+    """
     account = caller.session.account
     open_tasks, most = caller.broker.store.open_tasks, caller.broker.config.limits.open_tasks
     grant, _, full = await unit.together(
@@ -200,7 +210,7 @@ async def add_task(
         open_tasks.recount(unit, account, most),
         daily_cap.why_full(caller.broker.config.usage, unit, account),
     )
-    if full:
+    if full and not may_wait:
         raise full
     await open_tasks.admit(unit, account, most)
     return insert_task(

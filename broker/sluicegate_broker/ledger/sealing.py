@@ -15,7 +15,7 @@ from sluicegate_infra.tasks import running
 from ..background import repeat
 from ..broker import Broker
 from ..core.access import serves
-from ..store import ledger
+from ..store import configurations, ledger
 from ..store.damage import Cause, Damage, report
 from ..store.database import Store
 from ..store.tables import checkpoints, event_ranges
@@ -135,6 +135,7 @@ async def seal(
             return False
         seals, signed = await unit.compute(_extend, key, dict(heads), rows)
         await ledger.seal(unit, seals)
+        event_accounts |= await configurations.event_accounts(unit)
         for account, checkpoint in signed.items():
             unit.insert(
                 checkpoints,

@@ -28,6 +28,13 @@ def quiet_from(config: Config, unit: Unit, action: Action) -> float:
     return unit.now + config.delivery.lease_seconds + timeout + MARGIN_SECONDS
 
 
+def may_be_checked(config: Config, unit: Unit, row: Row, action: Action) -> bool:
+    """Another server than the one that was sent to would know nothing, and say "not sent"."""
+    request = action.tool.request
+    unchanged = actions.revision_now(config, row, action) == row.revision
+    return bool(request and request.status) and unchanged and unit.now >= row.quiet_at
+
+
 async def _attached(unit: Unit, action: Action) -> tuple[Attachment, ...]:
     approved = attachments(action.tool, action.exposure, action.decision.arguments)
     files = await pipeline_queries.load_files(unit, (document.id for document in approved))

@@ -15,7 +15,7 @@ from ..store import configurations, controls, pending_actions, pipeline_queries,
 from ..store.history import Histories
 from ..store.reservations import Reservations
 from ..store.unit import Row, Unit
-from . import actions, changes, idempotency, leases, outbox
+from . import actions, changes, idempotency, leases, outbox, source_holds
 from .batches import TooLargeTogether, answered
 from .polls import lease_polls
 
@@ -122,13 +122,6 @@ def _day_is_full(unit: Unit, row: Row, action: Action, now: _Present) -> str | N
     )
 
 
-def _may_be_checked(config: Config, unit: Unit, row: Row, action: Action) -> bool:
-    """Another server than the one that was sent to would know nothing, and say "not sent"."""
-    request = action.tool.request
-    unchanged = actions.revision_now(config, row, action) == row.revision
-    return bool(request and request.status) and unchanged and unit.now >= row.quiet_at
-
-
 async def grant_leases(broker: Broker, unit: Unit, claims: Sequence[Claim]) -> None:
     """The first claim uses up its order, so no other claim can win that attempt.
 
@@ -146,9 +139,10 @@ async def grant_leases(broker: Broker, unit: Unit, claims: Sequence[Claim]) -> N
     live_rows = (row for row in rows.values() if row.state in ("authorized", "unknown"))
     batch = {row.id: (row, actions.load(row)) for row in live_rows}
     authorized = [each for each in batch.values() if each[0].state == "authorized"]
-    now, pauses = await unit.together(
+    now, pauses, held = await unit.together(
         _present(broker, unit, authorized),
         controls.pauses_before_leasing(unit, {row.account for row in rows.values()}),
+        source_holds.held_among(config, unit, authorized),
     )
     size = 0
     for claim, step in pairs:
@@ -156,7 +150,7 @@ async def grant_leases(broker: Broker, unit: Unit, claims: Sequence[Claim]) -> N
         if step.subject not in batch:
             continue
         row, action = batch.pop(step.subject)
-        if row.state == "unknown" and not _may_be_checked(config, unit, row, action):
+        if row.state == "unknown" and not leases.may_be_checked(config, unit, row, action):
             if await configurations.is_behind(unit, config.folder_revision):
                 actions.order(unit, row, step.traceparent, changes.BEHIND_SECONDS)
             continue
@@ -170,6 +164,8 @@ async def grant_leases(broker: Broker, unit: Unit, claims: Sequence[Claim]) -> N
         elif pauses.cover(row.account, row.tool):
             # The outbox holds this one back until the pause ends.
             actions.order(unit, row, step.traceparent)
+        elif row.id in held:
+            source_holds.hold(unit, row, held[row.id], step.traceparent)
         elif row.state == "authorized" and (full := _day_is_full(unit, row, action, now)):
             actions.explain(unit, row, "awaits_budget", f"It waits for room in a budget. {full}")
             actions.order(unit, row, step.traceparent, _BUDGET_WAIT_SECONDS)

@@ -64,12 +64,14 @@ async def read(source: Reloadable) -> Config:
 
 
 async def _note(broker: Broker, unit: Unit) -> None:
-    replica, revision = broker.replica, broker.live.config.folder_revision
-    await configurations.is_newest(unit, revision, replica.since)
+    replica, config = broker.replica, broker.live.config
+    revision = config.folder_revision
+    if await configurations.is_newest(unit, revision, replica.since):
+        await configurations.note_event_accounts(unit, config.event_accounts)
     note = ReplicaNote(
         id=replica.id,
         host=socket.gethostname(),
-        revision=broker.live.config.folder_revision,
+        revision=revision,
         answered=replica.answered,
         fault=replica.fault,
         seen_at=unit.now,
@@ -81,6 +83,7 @@ async def _take_the_lead(unit: Unit, old: Config, new: Config, since: float, by:
     """The first replica to have a revision records it, for every account that it affects."""
     before = await configurations.newest(unit) or old.folder_revision
     await configurations.is_newest(unit, new.folder_revision, since)
+    await configurations.note_event_accounts(unit, new.event_accounts)
     await set_language(unit, new)
     if before != new.folder_revision:
         detail = {"previous": before, "policy_revision": new.policy.revision, "by": by}

@@ -10,6 +10,7 @@ from .unit import Unit
 _NEWEST = "configuration"
 _RELOAD = "reload"
 _REPLICA = "replica "
+_EVENT_ACCOUNTS = "event_accounts"
 # Nobody has run a configuration for so long: its rollout was taken back.
 _GONE_SECONDS = 60
 
@@ -38,7 +39,7 @@ async def _get(unit: Unit, name: str) -> str | None:
     return str(rows[0].value) if rows else None
 
 
-async def _put(unit: Unit, name: str, value: str) -> None:
+async def put(unit: Unit, name: str, value: str) -> None:
     if not await unit.insert_if_new(deployment, name=name, value=value):
         await unit.execute(deployment.update().filter_by(name=name).values(value=value))
 
@@ -72,12 +73,21 @@ async def is_newest(unit: Unit, revision: str, since: float) -> bool:
         elif other["started_at"] >= since and abs(unit.now - other["seen_at"]) < _GONE_SECONDS:
             return False
     own = {"digest": revision, "started_at": since, "seen_at": unit.now}
-    await _put(unit, _NEWEST, json.dumps(own))
+    await put(unit, _NEWEST, json.dumps(own))
     return True
 
 
+async def note_event_accounts(unit: Unit, accounts: frozenset[str]) -> None:
+    await put(unit, _EVENT_ACCOUNTS, json.dumps(sorted(accounts)))
+
+
+async def event_accounts(unit: Unit) -> frozenset[str]:
+    """Of the newest configuration, for a replica that seals their rows and has yet to follow."""
+    return frozenset(json.loads(await _get(unit, _EVENT_ACCOUNTS) or "[]"))
+
+
 async def ask_for(unit: Unit, reload: Reload) -> None:
-    await _put(unit, _RELOAD, reload.model_dump_json())
+    await put(unit, _RELOAD, reload.model_dump_json())
 
 
 async def last_reload(unit: Unit) -> Reload | None:
@@ -86,7 +96,7 @@ async def last_reload(unit: Unit) -> Reload | None:
 
 
 async def note_replica(unit: Unit, note: ReplicaNote) -> None:
-    await _put(unit, _REPLICA + note.id, note.model_dump_json())
+    await put(unit, _REPLICA + note.id, note.model_dump_json())
 
 
 async def drop_replica(unit: Unit, id_: str) -> None:

@@ -14,7 +14,7 @@ _DUE = m.due_at <= sa.bindparam("now")
 _UNFILED = m.filed_at.is_(None)
 _IN_MAILBOX = (m.account == sa.bindparam("owner"), m.mailbox == sa.bindparam("box"))
 _NEXT = (
-    sa.select(fetched_mails, d.record, d.state, d.size, d.sha256, d.traceparent)
+    sa.select(fetched_mails, d.record, d.home, d.state, d.size, d.sha256, d.traceparent)
     .join_from(fetched_mails, documents)
     .where(*_IN_MAILBOX, _DUE)
     # Ids sort by age.
@@ -65,6 +65,12 @@ async def next_to_answer(unit: Unit, account: str, mailbox: str, user: str) -> R
     query = _NEXT.where(~_UNFILED, d.state != "parsing", ~_DRAFTING)
     values = {"owner": account, "box": mailbox, "now": unit.now, "user": user}
     return next(iter(await unit.rows(query, values)), None)
+
+
+async def next_filed(unit: Unit, account: str, mailbox: str) -> Row | None:
+    """Any that waits for its task."""
+    values = {"owner": account, "box": mailbox, "now": unit.now}
+    return next(iter(await unit.rows(_NEXT.where(~_UNFILED), values)), None)
 
 
 async def nth_latest_filing(

@@ -43,9 +43,9 @@ async def lock_all(unit: Unit) -> Sequence[Row]:
     return await unit.rows(sa.select(mailbox_positions).order_by(m.id).with_for_update())
 
 
-async def under_all_names(unit: Unit, account: str, mailbox: str) -> Sequence[Row]:
-    its = sa.select(mailbox_positions.alias().c.lasting_id).filter_by(id=id_of(account, mailbox))
-    return await unit.rows(sa.select(mailbox_positions).where(m.lasting_id.in_(its)))
+async def of_account(unit: Unit, account: str) -> Sequence[Row]:
+    """Also those of mailboxes that are no longer configured."""
+    return await unit.rows(sa.select(mailbox_positions).filter_by(account=account).order_by(m.id))
 
 
 async def lock_leased(unit: Unit, lease_ids: Iterable[str]) -> Sequence[Row]:

@@ -672,6 +672,8 @@ mailbox_positions = sa.Table(
     _required("mailbox"),
     # It stays the same when the mailbox is renamed.
     _required("lasting_id"),
+    # A digest of its workflow and readers, as they were last configured.
+    sa.Column("desk", sa.Text),
     # Of the connector, whose server and folder give the position its meaning.
     _required("revision"),
     sa.Column("position", sa.Text),

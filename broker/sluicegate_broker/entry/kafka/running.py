@@ -1,7 +1,7 @@
 """Listens to each source that the configuration in force has."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -9,6 +9,7 @@ from sluicegate_contracts._wire import Frame
 from sluicegate_infra.bus import Bus
 from sluicegate_infra.settings import SetupError
 
+from ...app.source_backlog import Backlog
 from ...app.sources import Sources
 from ...config.checked import Config
 from ...config.sources import Source
@@ -24,12 +25,15 @@ class _Consumers:
     # By the source's name and topic.
     _open: dict[tuple[str, str], AsyncExitStack] = field(default_factory=dict)
 
-    async def _take(self, name: str, topic: str, frames: Sequence[Frame]) -> None:
+    async def _take(self, name: str, topic: str, backlog: Backlog, frames: Sequence[Frame]) -> None:
         while True:
             caller = await self.sources.caller(name, topic)
-            # Those that were taken before the reload are known, and count once.
-            with suppress(Reloaded):
-                return await Taker(caller, name, caller.broker.config.sources[name]).take(frames)
+            source = caller.broker.config.sources[name]
+            try:
+                return await Taker(caller, name, source, backlog).take(frames)
+            except Reloaded as reloaded:
+                # The senders of the earlier ones have been told, also of each refusal.
+                frames = frames[frames.index(reloaded.waiting) :]
 
     async def _listen(self, name: str, source: Source) -> None:
         inlet = source.inlet(name)
@@ -38,7 +42,7 @@ class _Consumers:
             inlet = replace(inlet, start="earliest")
         stack = self._open[name, source.topic] = AsyncExitStack()
         try:
-            listening = self.bus.listen(inlet, partial(self._take, name, source.topic))
+            listening = self.bus.listen(inlet, partial(self._take, name, source.topic, Backlog()))
             await stack.enter_async_context(listening)
         except SetupError as error:
             raise SetupError(f"sources.{name}: {error}") from None

@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from opentelemetry.trace import Span, SpanKind
@@ -16,6 +16,7 @@ from sluicegate_infra.tasks import back_off
 
 from ...app.caller import Caller
 from ...app.messages import Incoming, Later, Outcome, Unfit, Wanted, take
+from ...app.source_backlog import Backlog
 from ...config.sources import Source
 from ...core.base import Refusal
 from .mapping import wanted
@@ -29,6 +30,9 @@ _AT_A_TIME = 16
 class Reloaded(Exception):
     """A message waits, and the configuration under which it was read has been replaced."""
 
+    def __init__(self, waiting: Frame) -> None:
+        self.waiting = waiting
+
 
 @dataclass(frozen=True)
 class Taker:
@@ -37,16 +41,21 @@ class Taker:
     caller: Caller
     name: str
     source: Source
+    backlog: Backlog = field(default_factory=Backlog)
 
     async def take(self, frames: Sequence[Frame]) -> None:
         """Return once each message is stored, or its refusal is. Until then, no more are read."""
         for at in range(0, len(frames), _AT_A_TIME):
-            messages = [read(self.source, frame) for frame in frames[at : at + _AT_A_TIME]]
+            some = frames[at : at + _AT_A_TIME]
+            sent_at = min(frame.timestamp for frame in some) / 1_000
+            await self.backlog.goes_on(self.caller, self.source, sent_at)
+            messages = [read(self.source, frame) for frame in some]
             ours = [each for each in messages if each.rule or each.fault]
             self._count([Outcome("ignored")] * (len(messages) - len(ours)))
             if not (len(ours) > 1 and await self._take_together(ours)):
                 for message in ours:
                     await self._take_alone(message)
+        await self.backlog.rests(self.caller, self.source)
 
     async def _take_together(self, messages: Sequence[Message]) -> bool:
         try:
@@ -72,8 +81,9 @@ class Taker:
                 if message.fault is None:
                     message.fault = Unfit(cause)
                     continue
+            await self.backlog.waits(self.caller, self.source)
             if self.caller.broker.is_outdated:
-                raise Reloaded
+                raise Reloaded(message.frame)
             if waits % 60 == 5:
                 _log.warning("a source is waiting source=%s cause=%s", self.name, cause)
             await asyncio.sleep(back_off(waits, 0.05, 1))

@@ -18,6 +18,7 @@ def upgrade() -> None:
         sa.Column("account", sa.Text, nullable=False),
         sa.Column("mailbox", sa.Text, nullable=False),
         sa.Column("lasting_id", sa.Text, nullable=False),
+        sa.Column("desk", sa.Text),
         sa.Column("revision", sa.Text, nullable=False),
         sa.Column("position", sa.Text),
         sa.Column("since", sa.Double, nullable=False),
