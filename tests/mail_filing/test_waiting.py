@@ -14,6 +14,7 @@ from sluicegate_broker.erasure.retention import expire
 from sluicegate_broker.store import tables
 from sluicegate_infra import metrics
 from sluicegate_infra.tasks import running
+from tests.api.shared_broker import write
 from tests.erasure.erasing import erase, hold, places_with
 from tests.mail_filing.desk import Desk, fetched, letter, on_both, warnings
 from tests.support.api import CUSTOMER
@@ -111,6 +112,25 @@ async def test_mail_gets_its_ticket_and_waits_for_its_task_at_the_daily_cap(stop
         await next_day(stopped)
         await desk.settled(id_)
         assert len(await desk.tasks()) == 1
+
+
+@on_both
+async def test_mail_that_is_answered_by_hand_at_the_cap_gets_no_draft_afterwards(stopped, caplog):
+    stopped.configure("[usage]\ndaily_cap.tokens = 10")
+    async with stopped.running():
+        desk = Desk(stopped)
+        await use_up(stopped)
+        answered, other = await desk.keep(letter(), letter(sender=OTHER))
+        await desk.parse(2)
+        await is_waiting(caplog, "daily_cap_reached")
+        ticket = (await desk.filed(answered))["record"]
+        await desk.send((await write(desk.ann, record=ticket)).body["actions"][0])
+        await next_day(stopped)
+        await desk.settled(answered)
+        await desk.settled(other)
+        running_now = await stopped.query(tables.tasks.select().filter_by(state="running"))
+        assert [each.record for each in running_now] == [(await desk.filed(other))["record"]]
+        assert await desk.attention() == []
 
 
 async def test_a_mail_that_keeps_failing_blocks_none_and_is_not_lost(desk, monkeypatch, caplog):

@@ -27,6 +27,9 @@ async def _supersede_drafts(caller: Caller, unit: Unit, mail: Row) -> None:
 
 async def _start(caller: Caller, unit: Unit, mailbox: Mailbox, mail: Row) -> str | None:
     """Gives the code of why there is no task."""
+    if mail.dealt_with_at is not None:
+        # Someone has answered while it waited, as at the daily cap.
+        return "dealt_with"
     if mail.state != "ready":
         return "unreadable"
     if mail.received_at <= await restore_notes.restored_at(unit):
@@ -49,17 +52,18 @@ async def _start(caller: Caller, unit: Unit, mailbox: Mailbox, mail: Row) -> str
     return None
 
 
-async def _leave_to_a_person(unit: Unit, mail: Row, code: str, actor: str | None) -> None:
-    unit.record(mail.account, "mail.unanswered", mail.document_id, actor, code=code)
-    attention.of_document(unit, mail.account, mail.record, mail.document_id, code)
-    await unit.flush()
+async def _without_a_task(unit: Unit, mail: Row, code: str, actor: str | None) -> None:
+    if mail.dealt_with_at is None:
+        unit.record(mail.account, "mail.unanswered", mail.document_id, actor, code=code)
+        attention.of_document(unit, mail.account, mail.record, mail.document_id, code)
+        await unit.flush()
     await attention.of_mail_left_behind(unit, mail.account, [mail.home])
 
 
 async def answer(caller: Caller, unit: Unit, mailbox: Mailbox, mail: Row) -> None:
     await fetched_mails.update(unit, mail, due_at=None)
     if code := await _start(caller, unit, mailbox, mail):
-        await _leave_to_a_person(unit, mail, code, caller.actor)
+        await _without_a_task(unit, mail, code, caller.actor)
 
 
 async def give_up_one(unit: Unit, account: str, former_mailbox: str) -> bool:
@@ -67,7 +71,5 @@ async def give_up_one(unit: Unit, account: str, former_mailbox: str) -> bool:
     if mail := await fetched_mails.next_filed(unit, account, former_mailbox):
         await fetched_mails.update(unit, mail, due_at=None)
         is_old = mail.received_at <= await restore_notes.restored_at(unit)
-        await _leave_to_a_person(
-            unit, mail, "before_restore" if is_old else "task_not_started", None
-        )
+        await _without_a_task(unit, mail, "before_restore" if is_old else "task_not_started", None)
     return mail is not None

@@ -15,6 +15,7 @@ _UNFILED = m.filed_at.is_(None)
 _IN_MAILBOX = (m.account == sa.bindparam("owner"), m.mailbox == sa.bindparam("box"))
 _NEXT = (
     sa.select(fetched_mails, d.record, d.home, d.state, d.size, d.sha256, d.traceparent)
+    .add_columns(d.dealt_with_at)
     .join_from(fetched_mails, documents)
     .where(*_IN_MAILBOX, _DUE)
     # Ids sort by age.
