@@ -116,5 +116,6 @@ async def test_it_shows_with_no_request_and_clears_by_itself(
             assert (await process.why_unready(), await gauge()) == ([], [(0, {})])
         await ann.put_ticket("2")
         noted = await lone.query(tables.deployment.select())
-        assert {row.name.split()[0] for row in noted} == {"configuration", "replica"}
+        names = {row.name.split()[0] for row in noted}
+        assert names == {"configuration", "event_accounts", "replica"}
     assert caplog.text.count(f"the database cannot be written: {cause}") == 1
