@@ -152,7 +152,7 @@ def test_import_names_each_refused_row_and_goes_on(cli, tmp_path):
 
     wrong_kind = cli("import", "tiket", path)
     assert wrong_kind.code == 1
-    kinds = "The kinds are: ticket, employee, claim."
+    kinds = "The kinds are: ticket, employee, claim, purchase_order."
     assert wrong_kind.err == f"error: No kind of record is named 'tiket'. {kinds}\n"
 
 

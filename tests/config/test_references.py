@@ -37,6 +37,8 @@ def result(value, type_="id"):
         ('sums_to = "amount"', "", "rows with money need `sums_to`"),
         ('sums_to = "amount"', 'sums_to = "invoice_number"', "rows with money need `sums_to`"),
         (CELL, f"{CELL}\n{CELL.replace('.amount', '.price')}", "`sum_of` must name"),
+        (NUMBER, NUMBER.replace('"id"', '"iban"'), "an account number cannot be `unreviewed`"),
+        (CELL, f"{CELL}\n{CELL.replace('money', 'iban').replace('amount', 'to')}", "lines.to: an"),
         (CELL, CELL.replace(" }", ", required = false }"), "the required money field"),
         ('"text", type = "line",', '"text",', "a cell is one line"),
         (ORDER, BY_NUMBER, "only with `may_receive`"),

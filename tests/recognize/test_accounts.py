@@ -1,8 +1,12 @@
 """Which numbers count as an account that a document asks to be paid."""
 
+import re
+
 import pytest
+from stdnum import numdb
 
 from sluicegate_broker.text.recognize.banks import find_accounts
+from sluicegate_notation.iban import LENGTHS
 
 
 @pytest.mark.parametrize(
@@ -22,3 +26,8 @@ from sluicegate_broker.text.recognize.banks import find_accounts
 )
 def test_a_banks_code_and_a_buyers_own_number_are_none(text, numbers):
     assert [each.key for each in find_accounts(text)] == numbers
+
+
+def test_each_countrys_ibans_have_the_length_that_the_registry_gives():
+    registry = {country: facts["bban"] for _, country, _, facts, _ in numdb.get("iban").prefixes}
+    assert {c: 4 + sum(map(int, re.findall("[0-9]+", f))) for c, f in registry.items()} == LENGTHS

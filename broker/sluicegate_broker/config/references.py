@@ -86,6 +86,13 @@ def _check_readers(tool: Tool) -> None:
         return
     if tool.confined_by:
         raise ValueError("`confined_by` is for a lookup")
+    for key, each in tool.parts.items():
+        is_open = not isinstance(each, Bound) and each.unreviewed
+        if each.type == "iban" and is_open and key not in tool.destinations:
+            raise ValueError(
+                f"{key}: an account number cannot be `unreviewed`, or a document could pick the "
+                "payee. Bind it to the record or to a trusted result"
+            )
     destinations = [tool.arguments[key] for key in tool.destinations]
     if any(isinstance(each, Rows) for each in destinations):
         raise ValueError("rows cannot be a destination")

@@ -7,10 +7,10 @@ from decimal import Decimal
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
-from stdnum import iban
 
 from sluicegate_contracts._execution import MAX_BODY_CHARS
 from sluicegate_contracts._fields import Address, Id, Line, Text
+from sluicegate_notation.iban import is_iban
 
 from .addresses import addresses_in
 from .urls import MAX_URL_CHARS, normalised, spells
@@ -105,8 +105,8 @@ def checked(type_: str, value: object, parse: UrlParser = normalised) -> str:
             text = datetime.fromisoformat(text).isoformat(timespec="minutes")
         elif type_ == "url":
             text = _url(text, parse)
-        elif type_ == "iban":
-            text = iban.validate(folded(text), check_country=False)
+        elif type_ == "iban" and not is_iban(text := folded(text).upper()):
+            raise ValueError
     except (ValidationError, ValueError):
         raise ValueError(f"must be {expected}") from None
     return text
