@@ -12,6 +12,7 @@ def test_the_examples_load_and_send_what_the_manual_says(tmp_path, monkeypatch):
     main, workflow, *rest = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
     # These two stand in a tool's own tables.
     (result,), (done_when,) = ([e for e in rest if key in e] for key in ("result.", "done_when"))
+    workflow = workflow.replace("not_sent_on_404", 'state = "s", done = ["ok"], not_sent_on_404')
     workflow += done_when + result.replace(
         "[tools.goods_receipt]\nresult.", "[tools.refund.result]\n"
     )

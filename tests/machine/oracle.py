@@ -209,6 +209,7 @@ class Oracle:
         is_quoted = action.values["amount"] in action.task.quoted
         return self._objections(action) | _those(
             differs_from_record=differs,
+            bound_mismatch=action.redirected,
             other_account=self._states_another_account(action),
             other_currency=differs and is_quoted and record["currency"] != "EUR",
             repeated_action=any(
@@ -572,6 +573,7 @@ class Oracle:
         new = self._draft(task, old.tool, old.amount, old.editors)
         is_due = new.amount == Decimal(record["assessed_amount"])
         new.vouched, new.expires_at = old.vouched and not is_due, old.expires_at
+        new.redirected = old.redirected
         same = record["claimant_email"] == old.task.record["claimant_email"]
         stated = is_due or old.vouched or new.values["amount"] in task.quoted
         has_room = not {*self._full(new, unreviewed=False)} - {"day"}

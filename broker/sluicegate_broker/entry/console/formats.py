@@ -9,7 +9,8 @@ from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-from stdnum import iban
+
+from sluicegate_notation.iban import is_iban
 
 from ...app.warnings import unusual
 from .faults import for_people
@@ -82,7 +83,7 @@ def with_ibans(text: str) -> Markup:
     """Each IBAN in groups of four. The gaps are only drawn, so the text itself is as it was."""
     pieces = []
     for at, piece in enumerate(_IBAN.split(str(_visible(text)))):
-        if at % 2 and iban.is_valid(piece, check_country=False):
+        if at % 2 and is_iban(piece.replace(" ", "")):
             groups = map(Markup("<span>{}</span>").format, re.findall(".{1,4}", piece))
             piece = Markup('<data class="iban" value="{}">{}</data>').format(
                 piece, Markup().join(groups)
