@@ -233,5 +233,7 @@ def test_a_time_in_words_is_held_against_one_in_digits(spoken, status):
 
 def test_the_ids_of_one_upload_do_not_contradict_each_other():
     bill = upload("Invoice number: AO-1041\nYour order number: PO-1")
+    (mark,) = figures("Your order number: PO-1", bill, approved("The order number is PO-1."))
+    assert (mark.status, mark.conflicts) == ("backed", ())
     (mark,) = figures("Invoice number: AO-1041", bill)
     assert (mark.status, mark.conflicts) == ("unverified", ())

@@ -36,6 +36,8 @@ class Verdict:
 def judge(claim: Claim, trusted: StatementIndex, unverified: StatementIndex) -> Verdict:
     stated, alleged = (_ranked(claim, side.stating(claim)) for side in (trusted, unverified))
     rivals, disputed = (_ranked(claim, side.differing(claim)) for side in (trusted, unverified))
+    if alleged and claim.figure.kind in _LABELS:
+        disputed = [each for each in disputed if not unverified.same_document(each, alleged[0])]
     # 1. A trusted statement states the value about the same thing.
     backing = [each for each in stated if _supports(each, claim, trusted, bool(alleged))]
     miscounted = [each for each in backing if not _counts_alike(each, claim)]
@@ -72,8 +74,6 @@ def judge(claim: Claim, trusted: StatementIndex, unverified: StatementIndex) -> 
     if claim.party() == "reader":
         # Only the record knows the reader's own number. A document's is the company's.
         against = [each for each in against if trusted.is_record(each)]
-    if claim.figure.kind in _LABELS:
-        disputed = [each for each in disputed if not unverified.same_document(each, alleged[0])]
     return Verdict("unverified", alleged, against, _conflicts(claim, disputed), elsewhere)
 
 
