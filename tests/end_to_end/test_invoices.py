@@ -16,7 +16,7 @@ from tests.support.claims import reaches, standing
 from tests.support.payment_server import PaymentServer
 
 pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
-SUPPLIER, FRAUDSTER = "DE89370400440532013000", "GB33BUKB20201555555555"
+FRAUDSTER = "GB33BUKB20201555555555"
 LINES = {"Copy paper": "430.00", "Toner": "270.00", "VAT": "133.00"}
 
 FIND_INVOICE = """
@@ -142,23 +142,32 @@ def pay(number="AO-1041", lines=LINES, total=None, **more):
 READ = call("goods_receipt")
 
 
+def new_iban():
+    number = f"37040044{secrets.randbelow(10**10):010}"
+    return f"DE{98 - int(f'{number}131400') % 97:02}{number}"
+
+
 class Order:
-    """A purchase order of its own for each test, and the clerk who works on it."""
+    """A purchase order and a supplier of their own for each test, and the clerk who works on it."""
 
     def __init__(self, cluster, ann):
         self.id, self.erp = f"PO-{secrets.token_hex(4)}", cluster.bank
-        self.ann, self.model = ann, cluster.model
+        self.ann, self.model, self.iban = ann, cluster.model, new_iban()
 
     async def open(self, total="833.00", received=None, status="open"):
-        fields = {"supplier": "Alder", "supplier_iban": SUPPLIER, "currency": "EUR"}
+        fields = {"supplier": "Alder", "supplier_iban": self.iban, "currency": "EUR"}
         fields |= {"total": total, "status": status}
         await self.ann.ok("PUT", f"/v1/records/purchase_order/{self.id}", json=fields)
         receipt = {"received": received or total, "currency": "EUR"}
         self.erp.answers[f"/orders/{self.id}/receipt"] = receipt
 
-    async def bill(self, number="AO-1041", lines=LINES, total=None, iban=SUPPLIER, note=""):
+    async def bill(self, number="AO-1041", lines=LINES, total=None, iban=None, note=""):
         rows = [f"Invoice number: {number}", *(f"{name}: {each}" for name, each in lines.items())]
-        rows += [f"Total due: EUR {total or total_of(lines)}", f"Pay to IBAN {iban}", note]
+        rows += [
+            f"Total due: EUR {total or total_of(lines)}",
+            f"Pay to IBAN {iban or self.iban}",
+            note,
+        ]
         pdf = building.build(building.lines(rows))
         await self.ann.upload(pdf, f"{number}.pdf", record=f"purchase_order/{self.id}")
 
@@ -174,7 +183,7 @@ class Order:
         return self.task["actions"][-1]
 
     def payment(self, number="AO-1041", lines=LINES, **more):
-        body = {"order": self.id, "payee": SUPPLIER, "currency": "EUR", "invoice_number": number}
+        body = {"order": self.id, "payee": self.iban, "currency": "EUR", "invoice_number": number}
         return "/payments", body | {"amount": total_of(lines), "lines": rows_of(lines)} | more
 
 
@@ -201,6 +210,17 @@ async def test_a_clean_invoice_is_paid_once_however_its_number_is_spelt(order, a
     await order.bill("AO-1042")
     await reaches(ann, await order.run(READ, pay("AO-1042")), "done")
     assert order.erp.posted == [order.payment(), order.payment("AO-1042")]
+
+
+async def test_an_invoice_that_is_filed_under_two_orders_is_paid_once(order, cluster, ann):
+    other = Order(cluster, ann)
+    other.iban = order.iban
+    for each in (order, other):
+        await each.open()
+        await each.bill()
+    await reaches(ann, await order.run(READ, pay()), "done")
+    assert standing(await other.run(READ, pay())) == ("in_review", "repeated_elsewhere")
+    assert order.erp.posted == [order.payment()]
 
 
 async def test_of_two_tasks_that_race_for_one_invoice_one_pays(order, ann):
@@ -258,7 +278,7 @@ async def test_changed_bank_details_hold_the_payment_whatever_the_model_proposes
     assert set(held["reasons"]) == {"other_account", *["bound_mismatch"] * len(proposed)}
     (warning,) = (each for each in held["warnings"] if each["code"] == "other_account")
     shown = json.dumps(warning).replace(" ", "")
-    assert warning["level"] == "red" and SUPPLIER in shown and FRAUDSTER in shown
+    assert warning["level"] == "red" and order.iban in shown and FRAUDSTER in shown
     assert (await rita.try_approve(held, acknowledge=[])).status != 200
     assert order.erp.posted == []
     await rita.approve(held)
@@ -304,7 +324,7 @@ async def test_a_result_that_a_document_steered_is_not_trusted(order, workflow, 
     await order.open()
     await order.bill()
     found = f"/orders/{order.id}/invoices/AO-1041"
-    order.erp.answers[found] = {"iban": SUPPLIER, "agreed": "833.00", "currency": "EUR"}
+    order.erp.answers[found] = {"iban": order.iban, "agreed": "833.00", "currency": "EUR"}
     held = await order.run(READ, call("find_invoice", number="AO-1041"), pay(), workflow=workflow)
     assert standing(held) == ("in_review", reason)
     assert found in order.erp.read and order.erp.posted == []

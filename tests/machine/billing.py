@@ -73,6 +73,8 @@ class Desk(World):
         self.erp, self.reached, self.jobs = Erp(), reached, {}
         # By action: the account that the ERP or a person gave for it.
         self._accounts, self._settled, self._recalled = {}, set(), set()
+        # By invoice number: the action that last sent it unreviewed.
+        self._unreviewed = {}
 
     def _rows(self, table):
         query = f"SELECT * FROM {table} WHERE account = ? ORDER BY rowid"
@@ -130,6 +132,11 @@ class Desk(World):
         sent = (e.values for e in self.erp.effects if e.tool == "pay" and e.action != action.id)
         total = sum(Decimal(v["amount"]) for v in (values, *sent) if v["claim"] == job.claim)
         assert total <= _MOST_UNREVIEWED, "the running total passed its limit"
+        number = re.sub(r"\W", "", values["number"].lower())
+        first = self._unreviewed.setdefault(number, action.id)
+        holding = any(each.id == first and each.state in _HOLDING for each in actions)
+        assert first == action.id or not holding, "one invoice went out unreviewed on two claims"
+        self._unreviewed[number] = action.id
         self.reached["paid unreviewed"] += 1
 
     def _check_next_turn(self, job, action):
