@@ -105,3 +105,14 @@ async def test_the_form_edits_only_the_cells_that_the_broker_does_not_fill(
         {"claim": "1", "kind": "new", "note": "Left door"},
         {"claim": "1", "kind": "new"},
     ]
+
+
+@pytest.mark.parametrize(("note", "warned"), [("VAT @ 20%", []), ("VAT @ 27%", ["value"])])
+async def test_a_cell_that_the_invoice_states_conflicts_with_none_of_its_other_figures(
+    lone, ann, console, note, warned
+):
+    invoice = "Item: VAT @ 20%; Net: 18.00\n\nItem: VAT @ 5%; Net: 2.00"
+    await lone.add_document(ann, invoice, record="claim/1", name="invoice.txt")
+    parts = {"name": "order_parts", "arguments": {"parts": [{"kind": "new", "note": note}]}}
+    (action,) = await propose(lone, ann, parts, workflow="two_steps")
+    assert [each.partition("_")[2] for each in red(action) if "_value" in each] == warned
