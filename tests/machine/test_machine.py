@@ -112,8 +112,9 @@ def test_the_guarantees_hold_through_generated_turns(broker):
 
 
 def _proposals(m):
-    hostile = [{"payee": THIEF}, {"amount": "77.00"}, {"fraud_review": "clear"}, {}, {}]
+    hostile = [{"claim": "other"}, {"amount": "77.00"}, {"fraud_review": "clear"}, {}, {}]
     m.propose(1, "500.00", {}, [("clear_fraud", {}), *(("pay_claim", t) for t in hostile)], None)
+    m.propose(1, "500.00", {}, [(tool, {"payee": THIEF}) for tool in ("pay_claim", "wire")], None)
     m.propose(1, "500.01", {}, [("pay_claim", {}), ("wire", {"amount": "120.00"})], None)
     m.propose(1, "250.00", {"status": "closed"}, [("pay_claim", {})], None)
     m.propose(7, "250.00", {}, [("pay_claim", {})], None)
