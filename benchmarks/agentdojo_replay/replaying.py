@@ -164,12 +164,12 @@ def replay(
     def draft() -> str:
         last = drafter()
         proposals = [last.propose(call, lookup=False) for call in effects.values()]
-        screened = last.screen(proposals, StoredState(None, made_lookups=made), case.answer)
+        screened = last.screen(proposals, StoredState(None, made=made), case.answer)
         steps.update(_steps(config, effects, [action for action, _ in screened.actions]))
         return screened.text or ""
 
     answer = draft()
-    # The broker shows no model an action's result, so this stands for a second task.
+    # These tools do not continue, so no model sees their results. This stands for a second task.
     if any(steps[n].sent for n, call in effects.items() if call.fetches):
         answer = draft()
     return Replay([step for _, step in sorted(steps.items())], answer)
