@@ -360,7 +360,7 @@ def _is_another(other: budgets.Reserved | None, action: Action) -> bool:
     tool, arguments = action.tool, action.decision.arguments
     if other is None or (tool.amount and other.sum == tool.cost(arguments).amount):
         return False
-    keys = {each.argument for each in tool.budgets if each.argument} & other.arguments.keys()
+    keys = other.arguments.keys() & tool.counted_by
     return any(folded(str(other.arguments[key])) != folded(str(arguments[key])) for key in keys)
 
 
@@ -401,7 +401,7 @@ def _of_limits(
     if around.in_review and (full := budgets.exceeded(tool.budgets, others, cost, False)):
         why = re.sub(r"`(\w+)`", lambda name: name[1].replace("_", " "), full)
         yield _warning("red", "budget_exceeded", "It can no longer be approved", why)
-    if key := budgets.cannot_compare(tool.budgets, others):
+    if key := budgets.cannot_compare(tool.counted_by, others):
         text = (
             f"An earlier action on the record no longer shows its {key.replace('_', ' ')}. "
             "Check at the other end that this is no repeat."

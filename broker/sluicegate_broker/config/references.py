@@ -71,7 +71,7 @@ def _check_result(tool: Tool, workflow: Workflow) -> None:
 
 
 def _check_budgets(tool: Tool) -> None:
-    for key in (each.argument for each in tool.budgets if each.argument):
+    for key in tool.counted_by:
         if (argument := tool.arguments.get(key)) is None:
             raise ValueError(f"a budget counts by {key}, which is not an argument")
         one = not is_list(argument) and argument.type not in ("rows", "money", "text")

@@ -91,9 +91,8 @@ def exceeded(
     return None
 
 
-def cannot_compare(budgets: Sequence[Budget], reserved: Sequence[Reserved]) -> str | None:
+def cannot_compare(keys: Sequence[str], reserved: Sequence[Reserved]) -> str | None:
     """An argument that is counted by value, and that an earlier action no longer shows."""
-    keys = (each.argument for each in budgets if each.argument)
     earlier = [each.arguments for each in reserved if each.per == "record"]
     return next((key for key in keys if any(key not in each for each in earlier)), None)
 

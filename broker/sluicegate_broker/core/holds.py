@@ -135,7 +135,7 @@ def by_state(
     if rests_on_mail(grant, case.exposure):
         yield Hold("fetched_mail", "It rests on a fetched mail, which anyone could have sent.")
     # 33
-    if key := budgets.cannot_compare(spec.budgets, reserved):
+    if key := budgets.cannot_compare(spec.counted_by, reserved):
         sentence = f"An earlier action on the record no longer shows its `{key}`"
         yield Hold("earlier_value_erased", f"{sentence}, so this could be a repeat.", key)
     if payee_key(spec, case.arguments) in {each.per for each in reserved}:

@@ -299,10 +299,14 @@ class Tool(Value):
         return any(b.per == "record" and b.count == 1 and not b.unreviewed for b in self.budgets)
 
     @property
+    def counted_by(self) -> list[str]:
+        """The arguments by whose values its budgets count."""
+        return [each.argument for each in self.budgets if each.argument]
+
+    @property
     def limited_on_record(self) -> bool:
         """Whether what it has done on a record before decides what it may do there."""
-        by_value = any(each.argument for each in self.budgets)
-        return self.once_per_record or by_value or bool(self.at_most)
+        return self.once_per_record or bool(self.counted_by or self.at_most)
 
     def once_for(self, arguments: Mapping[str, object]) -> tuple[str, ...] | None:
         """If it runs once on a record, nothing; if once for a value there, that value."""

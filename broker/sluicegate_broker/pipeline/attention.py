@@ -30,8 +30,7 @@ def _deed(action: Action) -> str | None:
     """What another action on its record would do just as well, if it has the same `_job`."""
     if action.decision.verdict != "deny" and action.is_reply:
         return ANY_REPLY
-    by_value = any(each.argument for each in action.tool.budgets)
-    return action.decision.name if action.tool.once_per_record or by_value else None
+    return action.decision.name if action.tool.once_per_record or action.tool.counted_by else None
 
 
 def of_document(unit: Unit, account: str, record: str | None, document_id: str, code: str) -> None:
@@ -77,9 +76,10 @@ def of_action(unit: Unit, row: Row, state: str, load: Callable[[Row], Action]) -
 
 def _job(action: Action, given: Mapping[str, object] | None = None) -> tuple[str, ...]:
     """Its tool, and what the tool's budgets count by: to pay one invoice is not to pay another."""
-    keys = (each.argument for each in action.tool.budgets if each.argument)
     given = action.decision.arguments if given is None else given
-    return action.decision.name, *(folded(str(given.get(key, ""))) for key in keys)
+    return action.decision.name, *(
+        folded(str(given.get(key, ""))) for key in action.tool.counted_by
+    )
 
 
 def is_to_pay(grant: Grant) -> bool:

@@ -57,11 +57,9 @@ def _reserved(
     amount: int,
     decision: str | None = None,
 ) -> Reserved:
-    total, arguments = (
-        Decimal(amount).scaleb(-_SCALE),
-        json.loads(decision or "{}").get("arguments"),
-    )
-    return Reserved(per, unreviewed, currency, int(count), total, arguments or {})
+    total = Decimal(amount).scaleb(-_SCALE)
+    arguments = json.loads(decision or "{}").get("arguments") or {}
+    return Reserved(per, unreviewed, currency, int(count), total, arguments)
 
 
 def _counted(grant: Grant) -> list[str]:

@@ -83,7 +83,7 @@ def with_ibans(text: str) -> Markup:
     """Each IBAN in groups of four. The gaps are only drawn, so the text itself is as it was."""
     pieces = []
     for at, piece in enumerate(_IBAN.split(str(_visible(text)))):
-        if at % 2 and is_iban(piece.replace(" ", "")):
+        if at % 2 and is_iban(piece):
             groups = map(Markup("<span>{}</span>").format, re.findall(".{1,4}", piece))
             piece = Markup('<data class="iban" value="{}">{}</data>').format(
                 piece, Markup().join(groups)

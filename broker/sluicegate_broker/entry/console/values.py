@@ -131,7 +131,7 @@ def counted_by(action: Action) -> dict[str, str]:
     """What tells it from the tool's other actions on its record, such as an invoice's number."""
     if action.decision.verdict == "deny":
         return {}
-    keys = {each.argument for each in action.tool.budgets}
+    keys = action.tool.counted_by
     return {key: str(value) for key, value in action.decision.arguments.items() if key in keys}
 
 
